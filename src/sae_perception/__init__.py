@@ -1,0 +1,1 @@
+"""Vision-language perception that is scored and guided by segmentation-based attention entropy."""

@@ -1,0 +1,176 @@
+"""Finds named things in an image: a grounder proposes regions, and the model names and checks them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sae_perception.categories import CategoryMap, paint_categories
+from sae_perception.context import Context
+from sae_perception.grounding import Grounder
+from sae_perception.regions import Box, Image, Region
+from sae_perception.verdict import ACCEPT, Verdict, confidence
+from sae_perception.vlm import Vlm
+from sae_perception.words import COLOURS, Words, split_colour
+
+NAMING = "What is the main object in this image?"
+NAMING_OPENING = " The main object in this image is a"
+MAX_REGIONS, MAX_PER_LABEL = 16, 3
+CHECKS_PER_TARGET = 2
+"""Regions that get the full check on the detector's word, and again on the model's."""
+GLANCE_SIZE = 256
+"""Pixels. The model cannot name a crop this small, but it can rank crops, five times as fast."""
+UNLIKELY, UNLIKELY_WHEN_BLANK = -5.5, -7.0
+"""Log-probabilities below which differences are noise."""
+GREY = 127
+
+
+class Finder:
+    def __init__(self, vlm: Vlm, grounder: Grounder, words: Words) -> None:
+        self._vlm, self._grounder, self._words = vlm, grounder, words
+        self._blank_likelihood = lru_cache(maxsize=1024)(self._likelihood_when_blank)
+
+    def find(
+        self,
+        image: Image,
+        targets: Sequence[str],
+        points: NDArray[np.floating] | None = None,
+    ) -> list[tuple[Box, Verdict]]:
+        """A verdict on each region that was checked for each target, the most confident first.
+
+        `points` is the image's organised point cloud, if there is one; see `Grounder.propose`.
+        """
+        nouns = [split_colour(target)[1] for target in targets]
+        regions = self._grounder.propose(image, nouns, points)
+        categories = paint_categories(image.shape, regions)
+        chosen = self._shortlist(image, categories, regions, targets, nouns)
+        found = [
+            (region.box, verdict)
+            for region in chosen
+            for verdict in self._check(image, categories, region, targets, nouns)
+        ]
+        kept = [one for one in found if not any(_explains(other, one) for other in found)]
+        return sorted(kept, key=lambda one: -one[1].confidence)
+
+    def _shortlist(
+        self,
+        image: Image,
+        categories: CategoryMap,
+        regions: list[Region],
+        targets: Sequence[str],
+        nouns: Sequence[str],
+    ) -> list[Region]:
+        chosen: list[Region] = []
+        unsure = []
+        for target, noun in zip(targets, nouns, strict=True):
+            named = [region for region in regions if self._detected(region, noun) > 0.5]
+            # The detector knows no colours, so more of its boxes must be looked at.
+            chosen += named[: CHECKS_PER_TARGET * (1 if target == noun else 3)]
+            if not any(region.score > 0.97 for region in named) or target != noun:
+                unsure.append(target)
+        others = _varied([region for region in regions if region not in chosen]) if unsure else []
+        if len(others) > CHECKS_PER_TARGET + 1:
+            asked = self._naming(self._see(image, categories, others, GLANCE_SIZE))
+            pairs = [(row, target) for target in unsure for row in range(len(others))]
+            scores = np.reshape(self._vlm.likelihood(asked, pairs), (len(unsure), -1))
+            best = np.argsort(-scores, axis=1)[:, : CHECKS_PER_TARGET + len(others) // 8]
+            others = [others[row] for row in best.ravel()]
+        return list(dict.fromkeys(chosen + others))
+
+    def _check(
+        self,
+        image: Image,
+        categories: CategoryMap,
+        region: Region,
+        targets: Sequence[str],
+        nouns: Sequence[str],
+    ) -> list[Verdict]:
+        vlm, seen = self._vlm, self._see(image, categories, [region])
+        asked = self._naming(seen)
+        [name] = vlm.answer(asked, max_tokens=5, stop=".,")
+        likelihoods = vlm.likelihood(asked, [(0, noun) for noun in nouns])
+        checks = vlm.yes_probability(vlm.ask(seen, [(0, f"Is this a {noun}?") for noun in nouns]))
+        cut_off = region.box.x0 <= 2 or region.box.x1 >= image.shape[1] - 2
+        verdicts = []
+        for target, noun, likelihood, check in zip(
+            targets, nouns, likelihoods, checks, strict=True
+        ):
+            lift = max(likelihood, UNLIKELY) - max(
+                self._blank_likelihood(noun), UNLIKELY_WHEN_BLANK
+            )
+            agreement, detected = (
+                self._words.agreement(name.text, noun),
+                self._detected(region, noun),
+            )
+            score = confidence(
+                lift, agreement, check, detected, name.log_prob - likelihood, cut_off
+            )
+            if target != noun and score > 0.1:
+                score *= self._colour_fit(seen, *split_colour(target))
+            verdicts.append(
+                Verdict(
+                    target, name.text, score, lift, agreement, check, detected, name.reliability
+                )
+            )
+        return verdicts
+
+    def _colour_fit(self, seen: Context, colour: str, noun: str) -> float:
+        """The colour's probability against that of the likeliest colour."""
+        asked = self._vlm.ask(seen, [(0, f"What color is the {noun}?")], f" The {noun} is")
+        scores = self._vlm.likelihood(asked, [(0, option) for option in COLOURS])
+        return float(np.exp(scores[COLOURS.index(colour)] - max(scores)))
+
+    def _detected(self, region: Region, noun: str) -> float:
+        return region.score * self._words.agreement(region.label, noun)
+
+    def _see(
+        self, image: Image, categories: CategoryMap, regions: list[Region], size: int | None = None
+    ) -> Context:
+        windows = [region.box.grown(0.1, image.shape).slices for region in regions]
+        crops = [_squared(image[window], GREY) for window in windows]
+        # Padding is a category of its own.
+        return self._vlm.see(crops, [_squared(categories[w] + 1, 0) for w in windows], size)
+
+    def _naming(self, seen: Context) -> Context:
+        return self._vlm.ask(seen, [(row, NAMING) for row in range(len(seen.mask))], NAMING_OPENING)
+
+    @cached_property
+    def _blank(self) -> Context:
+        grey = np.full((64, 64, 3), GREY, dtype=np.uint8)
+        return self._naming(self._vlm.see([grey], [np.zeros((64, 64), dtype=np.int32)]))
+
+    def _likelihood_when_blank(self, noun: str) -> float:
+        return self._vlm.likelihood(self._blank, [(0, noun)])[0]
+
+
+def _varied(regions: list[Region]) -> list[Region]:
+    """The largest regions, without letting a shelf of books crowd out all else."""
+    counts: Counter[str] = Counter()
+    kept = []
+    for region in sorted(regions, key=lambda region: -region.box.area):
+        counts[region.label] += 1
+        if not region.label or counts[region.label] <= MAX_PER_LABEL:
+            kept.append(region)
+    return kept[:MAX_REGIONS]
+
+
+def _explains(inner: tuple[Box, Verdict], outer: tuple[Box, Verdict]) -> bool:
+    """Whether the outer box passes for the target only because the target stands within it."""
+    (small, first), (large, second) = inner, outer
+    return (
+        first.target == second.target
+        and first.confidence >= max(ACCEPT, second.confidence - 0.1)
+        and first.detector_score >= second.detector_score
+        and small.area < 0.4 * large.area
+        and small.shared_area(large.grown(0.1, (10**6, 10**6))) > 0.6 * small.area
+    )
+
+
+def _squared(pixels: NDArray[Any], fill: int) -> NDArray[Any]:
+    """Pad to a square, as the model would otherwise squash it."""
+    spare = [max(pixels.shape[:2]) - side for side in pixels.shape[:2]]
+    padding = [(n // 2, n - n // 2) for n in spare] + [(0, 0)] * (pixels.ndim - 2)
+    return np.pad(pixels, padding, constant_values=fill)
