@@ -1,0 +1,1 @@
+"""Language-driven navigation for the Unitree Go1."""

@@ -1,0 +1,3 @@
+from vlm_nav.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Brings Gazebo, furniture, messages and models into the user's cache."""

@@ -1,0 +1,1 @@
+"""Thin ROS 2 nodes: they convert messages, call the core and publish."""

@@ -1,0 +1,135 @@
+"""Serves `follow_instruction`, and takes the same instructions on the `instruction` topic."""
+
+import traceback
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+
+from platformdirs import user_state_path
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.action.server import ServerGoalHandle
+from rclpy.callback_groups import ReentrantCallbackGroup
+from std_msgs.msg import Empty, String
+from vlm_nav_msgs.action import FollowInstruction
+
+from sae_perception.errors import InputError, first_line
+from vlm_nav.failures import Code, MissionError
+from vlm_nav.instruction import cleaned
+from vlm_nav.mission import Mission, Progress, Result
+from vlm_nav.record import Record, new_run_dir
+from vlm_nav.ros.navigator_client import BuiltinNavigator
+from vlm_nav.ros.runtime import StackNode, in_thread, run
+from vlm_nav.ros.senses import RosSenses
+from vlm_nav.ros.watch import Interrupt, Watch
+
+
+class MissionNode(StackNode):
+    """Missions run one after another in a thread of their own, so callbacks never wait for them."""
+
+    def __init__(self) -> None:
+        super().__init__("mission")
+        self._watch = Watch(self)
+        self._senses = RosSenses(self, self._watch)
+        self._navigator: BuiltinNavigator | Nav2Navigator
+        if self.settings.navigation.navigator == "nav2":
+            from vlm_nav.ros.nav2 import Nav2Navigator
+
+            self._navigator = Nav2Navigator(self, self._watch)
+        else:
+            self._navigator = BuiltinNavigator(self, self._watch)
+        folder = self.settings.mission.run_dir or new_run_dir(user_state_path("vlm_nav") / "runs")
+        self._record = Record(Path(folder), self._navigator.last_costmap)
+        self._navigator.on_moved = self._record.moved
+        self._worker, self._latest = ThreadPoolExecutor(max_workers=1), Interrupt()
+        self._interrupts: dict[bytes, Interrupt] = {}
+        self._server = ActionServer(
+            self,
+            FollowInstruction,
+            "follow_instruction",
+            self._execute,
+            handle_accepted_callback=self._accept,
+            cancel_callback=self._cancel,
+            callback_group=ReentrantCallbackGroup(),
+            result_timeout=30,
+        )
+        self.create_subscription(String, "instruction", self._on_topic, 10)
+        alive = self.create_publisher(Empty, "mission/alive", 1)
+        self.every(0.5, lambda: alive.publish(Empty()))
+        self.get_logger().info(f"recording to {self._record.folder}")
+
+    def close(self) -> None:
+        self._latest.set(Code.CANCELLED, "the mission node is shutting down")
+        self._worker.shutdown()
+
+    def _preempt(self) -> Interrupt:
+        self._latest.set(Code.PREEMPTED, "a newer instruction took over")
+        self._latest = Interrupt()
+        return self._latest
+
+    def _on_topic(self, message: String) -> None:
+        self._worker.submit(self._follow, message.data, self._preempt(), lambda _: None)
+
+    def _accept(self, goal: ServerGoalHandle) -> None:
+        self._interrupts[bytes(goal.goal_id.uuid)] = self._preempt()
+        goal.execute()
+
+    def _cancel(self, goal: ServerGoalHandle) -> CancelResponse:
+        if interrupt := self._interrupts.get(bytes(goal.goal_id.uuid)):
+            interrupt.set(Code.CANCELLED, "cancelled by the client")
+        return CancelResponse.ACCEPT
+
+    async def _execute(self, goal: ServerGoalHandle) -> FollowInstruction.Result:
+        def feed_back(progress: Progress) -> None:
+            goal.publish_feedback(FollowInstruction.Feedback(**asdict(progress)))
+
+        key, instruction = bytes(goal.goal_id.uuid), goal.request.instruction
+        result = await in_thread(
+            self, self._worker, lambda: self._follow(instruction, self._interrupts[key], feed_back)
+        )
+        del self._interrupts[key]
+        if result.code == Code.NONE:
+            goal.succeed()
+        else:
+            goal.canceled() if goal.is_cancel_requested else goal.abort()
+        return FollowInstruction.Result(
+            outcome=result.code.outcome,
+            error_code=getattr(FollowInstruction.Result, result.code.name),
+            error_msg="" if result.code == Code.NONE else result.message,
+            targets=result.targets,
+            step_outcomes=result.step_outcomes,
+            run_dir=str(self._record.folder),
+        )
+
+    def _follow(
+        self, text: str, interrupt: Interrupt, feed_back: Callable[[Progress], None]
+    ) -> Result:
+        def report(progress: Progress) -> None:
+            self.get_logger().info(progress.message)
+            feed_back(progress)
+
+        def waiting(cause: str) -> None:
+            self._senses.check_camera()
+            report(Progress("waiting", 0, "", f"waiting: {cause}"))
+
+        try:
+            instruction = cleaned(text)
+            self._watch.begin(interrupt, self._navigator.problem, waiting)
+            self._navigator.cancel()
+            mission = Mission(self._senses, self._navigator, self.settings, self._record, report)
+            result = mission.run(instruction)
+        except InputError as error:
+            result = Result(Code.BAD_INSTRUCTION, str(error), [], [])
+        except MissionError as error:
+            result = Result(error.code, str(error), [], [])
+        except Exception as error:
+            self.get_logger().error(traceback.format_exc())
+            result = Result(Code.INTERNAL_ERROR, first_line(error), [], [])
+        self.get_logger().info(
+            f"outcome={result.code.outcome} code={result.code.name}: {result.message}"
+        )
+        return result
+
+
+if __name__ == "__main__":
+    run(MissionNode)

@@ -1,0 +1,1 @@
+"""Gazebo, its worlds and the scorer: the only code that may read the truth."""

@@ -1,0 +1,107 @@
+"""Writes a world as SDF that Gazebo Harmonic and Ionic both load."""
+
+import math
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from vlm_nav.sim.meshes import MESH_FILE, model_folder
+from vlm_nav.sim.world import WALL_HEIGHT, WALL_THICKNESS, World
+
+# The body is moved kinematically and contact is judged by the scorer, so there is no gravity
+# and nothing needs a collision shape.
+_WORLD = """<?xml version="1.0"?>
+<sdf version="1.9">
+<world name="home">
+  <physics type="ignored"><max_step_size>0.02</max_step_size></physics>
+  <gravity>0 0 0</gravity>
+  <plugin filename="gz-sim-physics-system" name="gz::sim::systems::Physics"/>
+  <plugin filename="gz-sim-sensors-system" name="gz::sim::systems::Sensors">
+    <render_engine>ogre2</render_engine>
+  </plugin>
+  <scene>
+    <ambient>1 0.98 0.96</ambient><background>0.9 0.9 0.88</background><shadows>false</shadows>
+  </scene>
+  <light name="window" type="directional">
+    <cast_shadows>false</cast_shadows>
+    <diffuse>0.9 0.88 0.82</diffuse><specular>0.1 0.1 0.1</specular>
+    <direction>0.5 0.35 -0.6</direction>
+  </light>
+  <light name="fill" type="directional">
+    <cast_shadows>false</cast_shadows>
+    <diffuse>0.8 0.8 0.82</diffuse><specular>0 0 0</specular>
+    <direction>-0.6 -0.5 -0.3</direction>
+  </light>
+  <model name="home"><static>true</static><link name="home">
+{visuals}
+  </link></model>
+  <include><uri>{robot}</uri><name>go1</name><pose>{x} {y} 0 0 0 {yaw}</pose></include>
+</world>
+</sdf>
+"""
+
+
+def write_sdf(world: World, robot_urdf: str, folder: Path) -> Path:
+    """Write the world, its textures and the robot into `folder`; return the world's file."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "go1.urdf").write_text(robot_urdf)
+    low, high = world.bounds
+    (width, depth), (x, y) = high - low, (low + high) / 2
+    floor = _material(folder / "floor.jpg", _planks(width, depth))
+    plaster = _material(folder / "wall.jpg", _plaster())
+    visuals = [(f"{x} {y} -0.05 0 0 0", _box(width, depth, 0.1), floor)]
+    for x0, y0, x1, y1 in world.walls:
+        pose = (
+            f"{(x0 + x1) / 2} {(y0 + y1) / 2} {WALL_HEIGHT / 2} 0 0 {math.atan2(y1 - y0, x1 - x0)}"
+        )
+        length = math.hypot(x1 - x0, y1 - y0) + WALL_THICKNESS
+        visuals.append((pose, _box(length, WALL_THICKNESS, WALL_HEIGHT), plaster))
+    for thing in world.objects:
+        mesh = f"<mesh><uri>{_uri(model_folder(thing.model) / MESH_FILE)}</uri></mesh>"
+        visuals.append((f"{thing.x} {thing.y} {thing.z} 0 0 {thing.pose.yaw}", mesh, ""))
+    lines = (
+        f'<visual name="v{n}"><pose>{pose}</pose><geometry>{shape}</geometry>{material}</visual>'
+        for n, (pose, shape, material) in enumerate(visuals)
+    )
+    file = folder / "world.sdf"
+    start = world.start.pose._asdict()
+    file.write_text(
+        _WORLD.format(visuals="\n".join(lines), robot=_uri(folder / "go1.urdf"), **start)
+    )
+    return file
+
+
+def _uri(path: Path) -> str:
+    return escape(f"file://{path.absolute()}")
+
+
+def _box(*size: float) -> str:
+    return f"<box><size>{' '.join(map(str, size))}</size></box>"
+
+
+def _material(file: Path, bgr: NDArray[np.floating]) -> str:
+    cv2.imwrite(str(file), np.clip(bgr, 0, 255).astype(np.uint8))
+    return (
+        "<material><ambient>1 1 1 1</ambient><diffuse>1 1 1 1</diffuse><pbr><metal>"
+        f"<albedo_map>{_uri(file)}</albedo_map><metalness>0</metalness><roughness>0.9</roughness>"
+        "</metal></pbr></material>"
+    )
+
+
+def _planks(width: float, depth: float, size: int = 1024) -> NDArray[np.floating]:
+    random = np.random.default_rng(0)
+    rows, columns = np.mgrid[:size, :size] / size
+    board = (rows * depth / 0.14).astype(int)
+    piece = (columns * width / 1.2 + random.random(board.max() + 1)[board]).astype(int)
+    shade = random.normal(1, 0.06, (board.max() + 1, piece.max() + 1))[board, piece]
+    shade += cv2.resize(random.normal(0, 0.035, (size, size // 40)), (size, size))
+    shade[1:][np.diff(board, axis=0) > 0] *= 0.7
+    return np.asarray(shade[..., None] * (110, 150, 190))
+
+
+def _plaster(size: int = 512) -> NDArray[np.floating]:
+    grain = np.random.default_rng(0).normal(1, 0.008, (size, size, 1))
+    return grain * (212, 224, 230)
