@@ -14,7 +14,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from sae_perception.errors import InputError, ModelError
+from sae_perception.errors import InputError
 
 IMPLEMENTATION = "sae"
 
@@ -43,14 +43,23 @@ class Probe:
     """
 
     def __init__(self, membership: Tensor, layers: range, heads: int, strength: float) -> None:
-        self.membership, self.layers, self.strength = membership, layers, strength
-        self.visual = membership.sum(dim=-1)[:, None] > 0
-        count = membership.any(dim=1).sum(dim=-1, keepdim=True).float()
-        # With one category the entropy is 0/0; it is defined as 0, which also stops the push.
-        self.normaliser = torch.where(count > 1, 1 / count.log(), 0)
+        self.layers, self.strength = layers, strength
+        self.membership = torch.empty_like(membership)
+        self.visual = torch.empty_like(membership[:, None, :, 0], dtype=torch.bool)
+        self.normaliser = torch.empty_like(membership[:, :1, 0])
+        self.load(membership)
         shape = (len(membership), heads)
         self._entropy = [membership.new_full(shape, torch.nan) for _ in layers]
         self._mass = [membership.new_full(shape, torch.nan) for _ in layers]
+
+    def load(self, membership: Tensor) -> None:
+        """Switch to another prompt, of the same size or smaller, within the same buffers."""
+        _, length, categories = membership.shape
+        self.membership.zero_()[:, :length, :categories] = membership
+        self.visual.copy_(self.membership.sum(dim=-1)[:, None] > 0)
+        count = membership.any(dim=1).sum(dim=-1, keepdim=True).float()
+        # With one category the entropy is 0/0; it is defined as 0, which also stops the push.
+        self.normaliser.copy_(torch.where(count > 1, 1 / count.log(), 0))
 
     @property
     def entropy(self) -> Tensor:
@@ -61,11 +70,11 @@ class Probe:
         return torch.stack(self._mass)
 
     def reliability(self) -> Tensor:
-        """For each row, how well the next token rests on one thing in the image, 0 to 1."""
-        score = (self.mass * (1 - self.entropy)).mean(dim=(0, 2))
-        if not score.isfinite().all():
-            raise ModelError("the model's attention is missing or not finite")
-        return score
+        """For each row, how well the next token rests on one thing in the image, 0 to 1.
+
+        NaN if the probe has not run, or the attention was not finite.
+        """
+        return (self.mass * (1 - self.entropy)).mean(dim=(0, 2))
 
     def observe(self, layer: int, logits: Tensor) -> Tensor:
         """Record a layer's (batch, heads, keys) logits, and return them with the push added."""

@@ -74,14 +74,14 @@ class Context:
                 inputs_embeds=embedded, attention_mask=mask, position_ids=positions, cache=cache
             ).last_hidden_state
         logits = self.model.get_output_embeddings()(hidden[:, -1]).float()
-        if not logits.isfinite().all():
-            raise ModelError("the model's logits are not finite")
+        reliability = probe.reliability() if probe else torch.empty(0)
+        require_finite(logits, reliability)
         return replace(
             self,
             cache=cache,
             mask=mask,
             log_probs=logits.log_softmax(dim=-1),
-            reliability=probe.reliability() if probe else torch.empty(0),
+            reliability=reliability,
         )
 
     def _forked_cache(self) -> Any:
@@ -89,3 +89,8 @@ class Context:
         cache = copy.copy(self.cache)
         cache.layers = [copy.copy(layer) for layer in self.cache.layers]
         return cache
+
+
+def require_finite(logits: Tensor, reliability: Tensor) -> None:
+    if not (logits.isfinite().all() and reliability.isfinite().all()):
+        raise ModelError("the model's logits or attention are not finite")

@@ -1,4 +1,4 @@
-"""Finds named things in an image: a grounder proposes regions, and the model names and checks them."""
+"""Finds named things: a grounder proposes regions, and the model names and checks them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -21,6 +21,8 @@ NAMING_OPENING = " The main object in this image is a"
 MAX_REGIONS, MAX_PER_LABEL = 16, 3
 CHECKS_PER_TARGET = 2
 """Regions that get the full check on the detector's word, and again on the model's."""
+SURE = 0.95
+"""The confidence at which the search for a target ends."""
 GLANCE_SIZE = 256
 """Pixels. The model cannot name a crop this small, but it can rank crops, five times as fast."""
 UNLIKELY, UNLIKELY_WHEN_BLANK = -5.5, -7.0
@@ -46,39 +48,46 @@ class Finder:
         nouns = [split_colour(target)[1] for target in targets]
         regions = self._grounder.propose(image, nouns, points)
         categories = paint_categories(image.shape, regions)
-        chosen = self._shortlist(image, categories, regions, targets, nouns)
-        found = [
-            (region.box, verdict)
-            for region in chosen
-            for verdict in self._check(image, categories, region, targets, nouns)
-        ]
+        found: list[tuple[Box, Verdict]] = []
+        checked: set[Region] = set()
+
+        def open_targets() -> list[str]:
+            return [t for t in targets if all(v.target != t or v.confidence < SURE for _, v in found)]
+
+        def check(queues: dict[str, list[Region]]) -> None:
+            for target, queue in queues.items():
+                for region in queue:
+                    if region not in checked and target in open_targets():
+                        checked.add(region)
+                        verdicts = self._check(image, categories, region, targets, nouns)
+                        found.extend((region.box, verdict) for verdict in verdicts)
+
+        check({target: self._detections(regions, target) for target in targets})
+        others = _varied([region for region in regions if region not in checked])
+        check(self._likeliest(image, categories, others, open_targets()))
         kept = [one for one in found if not any(_explains(other, one) for other in found)]
         return sorted(kept, key=lambda one: -one[1].confidence)
 
-    def _shortlist(
-        self,
-        image: Image,
-        categories: CategoryMap,
-        regions: list[Region],
-        targets: Sequence[str],
-        nouns: Sequence[str],
-    ) -> list[Region]:
-        chosen: list[Region] = []
-        unsure = []
-        for target, noun in zip(targets, nouns, strict=True):
-            named = [region for region in regions if self._detected(region, noun) > 0.5]
-            # The detector knows no colours, so more of its boxes must be looked at.
-            chosen += named[: CHECKS_PER_TARGET * (1 if target == noun else 3)]
-            if not any(region.score > 0.97 for region in named) or target != noun:
-                unsure.append(target)
-        others = _varied([region for region in regions if region not in chosen]) if unsure else []
-        if len(others) > CHECKS_PER_TARGET + 1:
-            asked = self._naming(self._see(image, categories, others, GLANCE_SIZE))
-            pairs = [(row, target) for target in unsure for row in range(len(others))]
-            scores = np.reshape(self._vlm.likelihood(asked, pairs), (len(unsure), -1))
-            best = np.argsort(-scores, axis=1)[:, : CHECKS_PER_TARGET + len(others) // 8]
-            others = [others[row] for row in best.ravel()]
-        return list(dict.fromkeys(chosen + others))
+    def warm_up(self) -> None:
+        """Do now the work that the first `find` would otherwise add."""
+        _ = self._blank
+
+    def _detections(self, regions: list[Region], target: str) -> list[Region]:
+        colour, noun = split_colour(target)
+        named = [region for region in regions if self._detected(region, noun) > 0.5]
+        # The detector knows no colours, so more of its boxes must be looked at.
+        return named[: CHECKS_PER_TARGET * (3 if colour else 1)]
+
+    def _likeliest(
+        self, image: Image, categories: CategoryMap, regions: list[Region], targets: list[str]
+    ) -> dict[str, list[Region]]:
+        if len(regions) <= CHECKS_PER_TARGET or not targets:
+            return dict.fromkeys(targets, regions)
+        asked = self._naming(self._see(image, categories, regions, GLANCE_SIZE))
+        pairs = [(row, target) for target in targets for row in range(len(regions))]
+        scores = np.reshape(self._vlm.likelihood(asked, pairs), (len(targets), -1))
+        best = np.argsort(-scores, axis=1)[:, : CHECKS_PER_TARGET + len(regions) // 8]
+        return {t: [regions[row] for row in rows] for t, rows in zip(targets, best, strict=True)}
 
     def _check(
         self,

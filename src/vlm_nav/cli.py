@@ -148,6 +148,7 @@ def setup(
 @app.command()
 def send(
     instruction: Instruction,
+    when_ready: Annotated[bool, typer.Option("--when-ready", help="Wait until the robot is up and released.")] = False,
     namespace: Namespace = "",
     config: Config = None,
     as_json: Json = False,
@@ -160,6 +161,8 @@ def send(
     from vlm_nav.ros.client import connected, summary
 
     with connected(namespace) as client:
+        if when_ready:
+            client.await_release()
         result = client.follow(instruction, lambda message: print(message, file=sys.stderr))
     _finish_mission(summary(result), [], as_json)
 

@@ -46,6 +46,8 @@ _PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
 
 def confined_environment(network: Network) -> dict[str, str]:
     """Write a Fast DDS profile into the cache, and return the variables that select it."""
+    if not network.confine:
+        return {}
     for name, value in (("address", network.address), ("peer", network.peer)):
         if network.address or network.peer:
             try:

@@ -63,7 +63,7 @@ class Perception:
     def load(cls, settings: Settings) -> "Perception":
         """With everything loaded, so that a missing part shows at start-up."""
         perception = cls(settings)
-        _ = perception.finder
+        perception.finder.warm_up()
         return perception
 
     @cached_property

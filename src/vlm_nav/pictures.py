@@ -20,7 +20,8 @@ MAP_SIZE, TILE_WIDTH, TITLE_HEIGHT = 720, 320, 40
 def annotated(color: Image, sightings: Sequence[Sighting]) -> Image:
     """Green for accepted, amber for doubtful, grey for refused, with the model's own name."""
     picture = np.ascontiguousarray(color).copy()
-    for sighting in sorted(sightings, key=lambda sighting: sighting.verdict.confidence):
+    ranked = sorted(sightings, key=lambda sighting: sighting.verdict.confidence)
+    for sighting in {sighting.box: sighting for sighting in ranked}.values():
         verdict, box = sighting.verdict, sighting.box
         shade = GREEN if verdict.confidence >= ACCEPT else AMBER
         text = f"{verdict.target} {verdict.confidence:.2f}"

@@ -12,26 +12,13 @@ from functools import cached_property
 from sae_perception.context import Context
 from sae_perception.errors import InputError
 from sae_perception.vlm import Vlm
-from vlm_nav.instruction import clauses_in_order, cleaned
+from vlm_nav.grammar import FUNCTION_WORDS, clauses_in_order, is_only_motion, with_pronouns
+from vlm_nav.instruction import cleaned
 
 MAX_STEPS = 12
 MAX_NAME_WORDS = 4
 MAX_TOOL_TOKENS = 5
 NOTHING = "nothing"
-_DETERMINERS = {
-    "a",
-    "an",
-    "the",
-    "my",
-    "your",
-    "our",
-    "his",
-    "her",
-    "their",
-    "some",
-    "that",
-    "this",
-}
 
 _THINGS = (
     "List the things or places that each instruction sends the robot to.\n\n",
@@ -130,7 +117,7 @@ class Planner:
         while start < len(words):
             for first in range(start, len(words)):
                 for end in range(first + 1, min(first + MAX_NAME_WORDS, len(words)) + 1):
-                    if words[first] not in _DETERMINERS:
+                    if words[first] not in FUNCTION_WORDS and not words[first].isdigit():
                         name = " ".join(words[first:end])
                         options.setdefault(f"{name},", end)
                         options.setdefault(f"{name}\n", len(words))
@@ -143,10 +130,8 @@ class Planner:
 
     def _tool(self, clause: str, things: list[str]) -> str | None:
         # Without the noun: shown "go to the plant", the model offers a watering can.
-        action = clause
-        for thing in things:
-            action = re.sub(rf"\b(({'|'.join(_DETERMINERS)}) )?{re.escape(thing)}\b", "it", action)
-        if self._choose(self._kinds.about(action), ["go", "work"])[0] == "go":
+        action = with_pronouns(clause, things)
+        if is_only_motion(action) or self._choose(self._kinds.about(action), ["go", "work"])[0] == "go":
             return None
         context, tool = self._tools.about(clause), ""
         for _ in range(MAX_TOOL_TOKENS):

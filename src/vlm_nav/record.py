@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
+from platformdirs import user_state_path
 
 from sae_perception.errors import InputError
 from sae_perception.regions import Image
@@ -18,6 +19,7 @@ from vlm_nav.geometry import Pose
 from vlm_nav.memory import Candidate
 from vlm_nav.navigation.costmap import Costmap
 from vlm_nav.pictures import annotated, summary
+from vlm_nav.settings import Settings
 from vlm_nav.sighting import Sighting
 
 FORMAT_VERSION = 1
@@ -32,6 +34,11 @@ def new_run_dir(parent: Path) -> Path:
         return Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=parent)).absolute()
     except OSError as error:
         raise InputError(f"cannot make a run folder in {parent}: {error.strerror}") from None
+
+
+def default_run_dir(settings: Settings) -> Path:
+    """A new folder under `mission.run_dir`, or under the user's state folder."""
+    return new_run_dir(Path(settings.mission.run_dir or user_state_path("vlm_nav") / "runs").expanduser())
 
 
 class Record:

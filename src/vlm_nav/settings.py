@@ -91,6 +91,7 @@ class Mission(Section):
 
 
 class Network(Section):
+    confine: bool = True
     address: str = ""
     peer: str = ""
 
@@ -134,7 +135,7 @@ class Settings(Section):
             raise InputError(f"setting {name} is {problem['input']!r}: {problem['msg']}") from None
 
 
-def load_settings(file: Path | None = None, assignments: Iterable[str] = ()) -> Settings:
+def load_settings(file: Path | None = None, assignments: Iterable[str] = (), defaults: Settings | None = None) -> Settings:
     """Defaults, then a YAML file (plain, or in ROS's parameter layout), then NAME=VALUE pairs."""
     values = {}
     for name, value in _flatten(read_yaml(file) if file else {}).items():
@@ -144,7 +145,7 @@ def load_settings(file: Path | None = None, assignments: Iterable[str] = ()) -> 
         if not equals:
             raise InputError(f"--set takes NAME=VALUE, not {assignment!r}")
         values[name.strip()] = value.strip()
-    return Settings().updated(values)
+    return (defaults or Settings()).updated(values)
 
 
 class _StrictLoader(yaml.SafeLoader):

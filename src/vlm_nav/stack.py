@@ -24,7 +24,7 @@ def simulated(settings: Settings) -> Settings:
     """The settings with every way to real hardware closed."""
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
         probe.bind((LOOPBACK, 0))
-        base = {"host": LOOPBACK, "port": probe.getsockname()[1]}
+        base = {"host": LOOPBACK, "port": probe.getsockname()[1], "cmd_vel_topic": "sim/cmd_vel"}
     return settings.updated({"base": base, "camera.driver": "none", "safety.start_stopped": False})
 
 

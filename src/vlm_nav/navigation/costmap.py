@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from skimage.graph import MCP_Geometric
 
 from vlm_nav import body
 from vlm_nav.geometry import Points
@@ -57,7 +57,9 @@ class Costmap:
         """Metres to each cell, more where the way is tight; inf where there is none."""
         return np.asarray(self._search(start).find_costs([self.index(start)])[0] * self.resolution)
 
-    def _search(self, start: Points) -> MCP_Geometric:
+    def _search(self, start: Points) -> Any:
+        from skimage.graph import MCP_Geometric  # slow to import, and most nodes never plan
+
         tightness = np.clip(1 - self.clearance / PREFERRED_CLEARANCE, 0, 1)
         costs = 1 + 25 * tightness**2
         blocked = (self.clearance < PASSING_CLEARANCE) | (self.cells == UNKNOWN)

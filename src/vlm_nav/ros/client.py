@@ -12,6 +12,7 @@ from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import Empty
 from std_srvs.srv import Trigger
 from vlm_nav_msgs.action import FollowInstruction
+from vlm_nav_msgs.msg import GateStatus
 
 from sae_perception.errors import InputError, UserFacingError
 from vlm_nav.dds import ros_namespace
@@ -35,6 +36,14 @@ class Client:
         future = client.call_async(Trigger.Request())
         self._until(future.done, f"the service {service}")
         return future.result().success, future.result().message
+
+    def await_release(self) -> None:
+        """Wait, however long it takes, for a gate that is not stopped."""
+        states: list[GateStatus] = []
+        listener = self._node.create_subscription(GateStatus, "gate/status", lambda s: states.append(s), LATEST)
+        while not states or states.pop().latched:
+            self._spin()
+        self._node.destroy_subscription(listener)
 
     def follow(self, instruction: str, show: Callable[[str], None]) -> Any:
         """Run a mission to its result. A first Ctrl-C cancels it, and a second one leaves."""

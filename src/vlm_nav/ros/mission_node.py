@@ -4,21 +4,21 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from importlib.util import find_spec
 from pathlib import Path
 
-from platformdirs import user_state_path
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.action.server import ServerGoalHandle
 from rclpy.callback_groups import ReentrantCallbackGroup
 from std_msgs.msg import Empty, String
 from vlm_nav_msgs.action import FollowInstruction
 
-from sae_perception.errors import InputError, first_line
+from sae_perception.errors import InputError, SetupError, first_line
 from vlm_nav.failures import Code, MissionError
 from vlm_nav.instruction import cleaned
 from vlm_nav.mission import Mission, Progress, Result
-from vlm_nav.record import Record, new_run_dir
-from vlm_nav.ros.navigator_client import BuiltinNavigator
+from vlm_nav.record import Record, default_run_dir
+from vlm_nav.ros.navigator_client import ActionNavigator, BuiltinNavigator
 from vlm_nav.ros.runtime import StackNode, in_thread, run
 from vlm_nav.ros.senses import RosSenses
 from vlm_nav.ros.watch import Interrupt, Watch
@@ -31,14 +31,16 @@ class MissionNode(StackNode):
         super().__init__("mission")
         self._watch = Watch(self)
         self._senses = RosSenses(self, self._watch)
-        self._navigator: BuiltinNavigator | Nav2Navigator
+        self._navigator: ActionNavigator
         if self.settings.navigation.navigator == "nav2":
+            if find_spec("nav2_simple_commander") is None:
+                raise SetupError("Nav2 is missing; install it with: sudo apt install ros-jazzy-navigation2")
             from vlm_nav.ros.nav2 import Nav2Navigator
 
             self._navigator = Nav2Navigator(self, self._watch)
         else:
             self._navigator = BuiltinNavigator(self, self._watch)
-        folder = self.settings.mission.run_dir or new_run_dir(user_state_path("vlm_nav") / "runs")
+        folder = self.settings.mission.run_dir or default_run_dir(self.settings)
         self._record = Record(Path(folder), self._navigator.last_costmap)
         self._navigator.on_moved = self._record.moved
         self._worker, self._latest = ThreadPoolExecutor(max_workers=1), Interrupt()
@@ -61,6 +63,7 @@ class MissionNode(StackNode):
     def close(self) -> None:
         self._latest.set(Code.CANCELLED, "the mission node is shutting down")
         self._worker.shutdown()
+        self._navigator.close()
 
     def _preempt(self) -> Interrupt:
         self._latest.set(Code.PREEMPTED, "a newer instruction took over")

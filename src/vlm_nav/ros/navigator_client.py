@@ -42,12 +42,21 @@ class ActionNavigator(ABC):
         )
 
     @abstractmethod
+    def go(self, goal: Pose) -> None: ...
+
+    @abstractmethod
+    def turn(self, heading: float) -> None: ...
+
+    @abstractmethod
     def _pose_at(self, stamp: float | None) -> Pose | None:
         """None while it is not known."""
 
     @abstractmethod
     def _explain(self, result: Any) -> MissionError:
         """Why a goal did not succeed."""
+
+    def close(self) -> None:  # noqa: B027
+        """Called once when the node ends."""
 
     def problem(self) -> str:
         """Why it cannot drive yet, or an empty string."""

@@ -1,0 +1,31 @@
+import os
+import random
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from vlm_nav.dds import confined_environment
+from vlm_nav.settings import Network
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+os.environ.update(confined_environment(Network()), ROS_DOMAIN_ID=str(random.randint(1, 100)))
+
+
+@pytest.fixture(scope="session")
+def data():
+    if "VLM_NAV_DATA" not in os.environ:
+        pytest.skip("VLM_NAV_DATA names no data folder")
+    return Path(os.environ["VLM_NAV_DATA"])
+
+
+@pytest.fixture(scope="session")
+def perception():
+    """The real models."""
+    from vlm_nav.perception import Perception
+    from vlm_nav.settings import Settings
+
+    return Perception(Settings())
