@@ -1,0 +1,102 @@
+"""Tells the launch files what to start.
+
+They run in ROS's own Python, which has none of our libraries. So they run this module in the
+nodes' Python, with their arguments as JSON, and read the plan as JSON from its output.
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from sae_perception.errors import InputError, UserFacingError
+from vlm_nav import body
+from vlm_nav.dds import ros_namespace
+from vlm_nav.description import robot_description
+from vlm_nav.instruction import cleaned
+from vlm_nav.provision.models import fetch_models
+from vlm_nav.record import default_run_dir
+from vlm_nav.resources import resource
+from vlm_nav.settings import Settings, load_settings, read_yaml
+from vlm_nav.stack import build_stack
+
+_TRUTHS = {"true": True, "1": True, "false": False, "0": False}
+
+
+def plan(arguments: dict[str, str]) -> dict[str, Any]:
+    def flag(name: str) -> bool:
+        if arguments[name].lower() not in _TRUTHS:
+            raise InputError(f"{name} must be true or false, not {arguments[name]!r}")
+        return _TRUTHS[arguments[name].lower()]
+
+    sim, namespace = flag("sim"), ros_namespace(arguments["namespace"])
+    file = Path(arguments["params_file"]).expanduser() if arguments["params_file"] else None
+    given = {"profile": "profile", "navigation.map": "map"}
+    settings = load_settings(
+        file,
+        [f"{name}={arguments[key]}" for name, key in given.items() if arguments[key]],
+        Settings().updated({"navigation.navigator": "nav2"}),
+    )
+    instruction = arguments["instruction"] and cleaned(arguments["instruction"])
+    if not arguments["seed"].isdecimal():
+        raise InputError(f"seed must be a whole number, not {arguments['seed']!r}")
+    if settings.navigation.map and not Path(settings.navigation.map).expanduser().is_file():
+        raise InputError(f"there is no map file {settings.navigation.map}")
+    use_sim_time, rviz = sim or flag("use_sim_time"), flag("rviz")
+    if not settings.perception.remote:
+        fetch_models(settings)
+    folder = default_run_dir(settings)
+    seed = int(arguments["seed"]) if sim else None
+    stack = build_stack(settings, folder, namespace=namespace, use_sim_time=use_sim_time, sim_seed=seed)
+    settings = stack.settings
+    if instruction:
+        config = str(folder / "config/settings.yaml")
+        stack.commands["send"] = [sys.executable, "-m", "vlm_nav", "send", "--namespace", namespace]
+        stack.commands["send"] += ["--config", config, "--when-ready", "--", instruction]
+    return {
+        "commands": stack.commands,
+        "env": stack.env,
+        "namespace": namespace,
+        "use_sim_time": use_sim_time,
+        "rviz": rviz,
+        "urdf": robot_description(settings, gazebo=sim, moving_legs=settings.base.driver == "go1"),
+        "realsense": settings.camera.driver == "realsense",
+        "nav2_params": settings.navigation.navigator == "nav2"
+        and str(write_nav2_parameters(settings, namespace, use_sim_time, folder / "config")),
+        "localization": "amcl" if settings.navigation.map else "slam",
+    }
+
+
+def write_nav2_parameters(settings: Settings, namespace: str, use_sim_time: bool, folder: Path) -> Path:
+    """Fill in `launch/nav2.yaml`, whose `$name` values come from the one configuration."""
+    prefix, x, y = namespace.rstrip("/"), body.HALF_LENGTH, body.HALF_WIDTH
+    values = {f"${name}": value for name, value in settings.dotted().items()} | {
+        "$footprint": str([[x, y], [x, -y], [-x, -y], [-x, y]]),
+        "$behavior_tree": str(resource("launch/navigate.xml")),
+        "$map_file": str(Path(settings.navigation.map).expanduser().absolute()),
+        **{f"${topic}": f"{prefix}/{topic}" for topic in ("base_scan", "hazard_scan", "map")},
+    }
+
+    def filled(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: filled(value) for key, value in item.items()}
+        if isinstance(item, list):
+            return list(item)  # ROS cannot read the aliases that YAML writes for shared lists
+        return values[item] if isinstance(item, str) and item.startswith("$") else item
+
+    shared = {"use_sim_time": use_sim_time, "enable_stamped_cmd_vel": settings.base.stamped_cmd_vel}
+    nodes = {
+        f"{prefix}/{name}": {"ros__parameters": shared | filled(parameters)}
+        for name, parameters in read_yaml(resource("launch/nav2.yaml")).items()
+    }
+    (file := folder / "nav2.yaml").write_text(yaml.safe_dump(nodes, width=1000))
+    return file
+
+
+if __name__ == "__main__":
+    try:
+        print(json.dumps(plan(json.loads(sys.argv[1]))))
+    except UserFacingError as error:
+        print(json.dumps({"error": str(error)}))
