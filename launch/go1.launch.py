@@ -66,6 +66,7 @@ def bring_up(context):
 
     def node(package, executable, parameters, **options):
         options = {"namespace": namespace, "on_exit": Shutdown(), "output": "screen"} | options
+        options["exec_name"] = package
         return Node(package=require(package), executable=executable, parameters=[clock, parameters], **options)
 
     actions = [SetEnvironmentVariable(name, value) for name, value in plan["env"].items()]
@@ -87,7 +88,7 @@ def bring_up(context):
         actions.append(node("rviz2", "rviz2", {}, **view))
     for name, command in plan["commands"].items():
         ends_all = None if name == "send" else Shutdown(reason=f"{name} ended")
-        output = "log" if name == "send" else "screen"
+        output = {"both": "log"} if name == "send" else "screen"  # the mission logs the same
         actions.append(ExecuteProcess(cmd=command, name=name, output=output, on_exit=ends_all))
     return actions
 

@@ -16,13 +16,24 @@ os.environ.update(confined_environment(Network()), ROS_DOMAIN_ID=str(random.rand
 
 
 @pytest.fixture(scope="session")
+def needs():
+    """Skips a test for want of something optional, except in CI, where that is a failure."""
+
+    def check(present, what):
+        if not present:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+    return check
+
+
+@pytest.fixture(scope="session")
 def data():
     if "VLM_NAV_DATA" not in os.environ:
         pytest.skip("VLM_NAV_DATA names no data folder")
     return Path(os.environ["VLM_NAV_DATA"])
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def perception():
     """The real models."""
     from vlm_nav.perception import Perception

@@ -48,7 +48,8 @@ class Scene:
                 ends = (np.reshape(corners, (2, 1, 3)) - origin) / rays
                 enter, leave = ends.min(axis=0).max(axis=1), ends.max(axis=0).min(axis=1)
                 hit = (enter > 0) & (enter <= leave) & (enter < reach)
-                reach[hit], colours[hit] = enter[hit], COLOURS[colour]
+                light = np.array([[1.0], [0.83], [1.17]])[ends.min(axis=0).argmax(axis=1)[hit]]
+                reach[hit], colours[hit] = enter[hit], light * COLOURS[colour]
         return reach, colours
 
     def frame(self, pose, camera=CAMERA, mount=MOUNT):

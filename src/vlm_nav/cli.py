@@ -12,12 +12,12 @@ import typer
 from sae_perception.errors import InputError, UserFacingError
 
 if TYPE_CHECKING:
+    from vlm_nav.perception import Perception
     from vlm_nav.settings import Settings
 
 app = typer.Typer(
     help="Tell a Unitree Go1 where to go.",
     add_completion=False,
-    no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
@@ -79,9 +79,7 @@ def plan(
     from vlm_nav.instruction import cleaned
 
     instruction, settings = cleaned(instruction), _settings(config, set_, model)
-    from vlm_nav.perception import Perception
-
-    targets = Perception(settings).plan(instruction)
+    targets = _perception(settings).plan(instruction)
     lines = [f"{n}. {target}" for n, target in enumerate(targets, 1)]
     _show({"steps": [{"target": target} for target in targets]}, lines, as_json)
 
@@ -106,10 +104,9 @@ def locate(
     frame = read_frame(rgb, depth, intrinsics)
     if picture:
         check_new_picture(picture)
-    from vlm_nav.perception import Perception
     from vlm_nav.pictures import annotated
 
-    perception = Perception(settings)
+    perception = _perception(settings)
     steps = perception.plan(instruction)
     look = perception.look(frame, list(dict.fromkeys(steps)))
     targets = [look.answer(step) for step in steps]
@@ -216,6 +213,15 @@ def _settings(
     )
 
 
+def _perception(settings: "Settings") -> "Perception":
+    from sae_perception import hub
+
+    hub.model_folder(settings.perception.model or hub.SMALL_MODEL)  # fails before torch's slow import
+    from vlm_nav.perception import Perception
+
+    return Perception(settings)
+
+
 def _enter_ros(settings: "Settings | None" = None) -> None:
     """Start again with `vlm_nav_msgs` on the library path if need be, and confine DDS."""
     from vlm_nav.dds import confined_environment
@@ -263,9 +269,13 @@ def _show(result: dict[str, Any], lines: list[str], as_json: bool) -> None:
 
 
 def main() -> None:
+    sys.argv[1:] = sys.argv[1:] or ["--help"]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(prog_name="vlm-nav")
+        sys.exit(app(prog_name="vlm-nav", standalone_mode=False))
+    except typer.TyperException as error:
+        print(f"vlm-nav: {error.format_message()}", file=sys.stderr)
+        sys.exit(InputError.exit_status)
     except UserFacingError as error:
         print(f"vlm-nav: {error}", file=sys.stderr)
         sys.exit(error.exit_status)

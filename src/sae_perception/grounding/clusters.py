@@ -1,9 +1,9 @@
 """Finds objects of any kind as clusters of depth points that stand off the large planes."""
 
 import numpy as np
-import open3d
 from numpy.typing import NDArray
 
+from sae_perception.point_clouds import as_cloud, open3d
 from sae_perception.regions import Box, Region
 
 SAMPLES_ACROSS = 160
@@ -27,7 +27,7 @@ def depth_clusters(points: NDArray[np.floating]) -> list[Region]:
     forward, left, up = cloud[loose].T
     spacing = np.nanmedian(np.abs(np.diff(sampled[..., 1] / sampled[..., 0], axis=1)))
     warped = np.c_[left / forward, up / forward, np.log(forward) / 3]
-    labels = np.asarray(_cloud(warped).cluster_dbscan(eps=3.2 * spacing, min_points=5))
+    labels = np.asarray(as_cloud(warped).cluster_dbscan(eps=3.2 * spacing, min_points=5))
     regions = []
     for label in np.flatnonzero(np.bincount(labels + 1)[1:] >= MIN_POINTS):
         y, x = rows[loose[labels == label]], columns[loose[labels == label]]
@@ -45,7 +45,7 @@ def _on_large_planes(cloud: NDArray[np.floating]) -> NDArray[np.bool_]:
         rest = cloud[~tried]
         if len(rest) < max(100, MIN_PLANE_SHARE * len(cloud)):
             break
-        plane, inliers = _cloud(rest[::4]).segment_plane(0.02, 3, 200)
+        plane, inliers = as_cloud(rest[::4]).segment_plane(0.02, 3, 200)
         offset = cloud @ plane[:3] + plane[3]
         # Noise lies along the line of sight, so little of it is across a plane seen edge-on.
         facing = np.minimum(abs(plane[3]) / np.linalg.norm(cloud, axis=1), 1)
@@ -60,7 +60,3 @@ def _on_large_planes(cloud: NDArray[np.floating]) -> NDArray[np.bool_]:
             removed |= near
         tried |= near
     return np.asarray(removed)
-
-
-def _cloud(points: NDArray[np.floating]) -> open3d.geometry.PointCloud:
-    return open3d.geometry.PointCloud(open3d.utility.Vector3dVector(np.ascontiguousarray(points)))

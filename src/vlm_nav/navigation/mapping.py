@@ -2,9 +2,9 @@
 
 import cv2
 import numpy as np
-import open3d
 from numpy.typing import NDArray
 
+from sae_perception.point_clouds import as_cloud, open3d
 from vlm_nav.geometry import Points, Pose
 from vlm_nav.navigation.costmap import FREE, OCCUPIED, UNKNOWN, Costmap
 from vlm_nav.scans import Scan
@@ -81,7 +81,7 @@ class Mapper:
         guess = self.correction.compose(odometry)
         if self._landmarks.has_points():
             icp = open3d.pipelines.registration
-            scan = _cloud(guess.apply(hits))
+            scan = as_cloud(guess.apply(hits))
             fit = icp.registration_icp(scan, self._landmarks, max_correspondence_distance=0.1)
             move = fit.transformation
             # Flat clouds also fit upside down.
@@ -91,7 +91,7 @@ class Mapper:
                 self.correction = guess.compose(odometry.inverse())
         if _moved(self._mapped_at, guess, 0.5, np.inf):
             self._mapped_at = guess
-            self._landmarks = (self._landmarks + _cloud(guess.apply(hits))).voxel_down_sample(0.02)
+            self._landmarks = (self._landmarks + as_cloud(guess.apply(hits))).voxel_down_sample(0.02)
 
 
 def _moved(start: Pose | None, end: Pose, distance: float, angle: float) -> bool:
@@ -103,8 +103,3 @@ def _moved(start: Pose | None, end: Pose, distance: float, angle: float) -> bool
 def _cells(points: Points) -> NDArray[np.int_]:
     """Column and row."""
     return np.asarray(np.floor((points - _CORNER) / RESOLUTION).astype(int))
-
-
-def _cloud(points: Points) -> open3d.geometry.PointCloud:
-    flat = np.c_[points, np.zeros(len(points))]
-    return open3d.geometry.PointCloud(open3d.utility.Vector3dVector(flat))

@@ -15,7 +15,6 @@ from vlm_nav.failures import MissionError
 from vlm_nav.geometry import STILL, Points, Pose
 from vlm_nav.navigation.costmap import Costmap
 from vlm_nav.navigation.follower import Follower
-from vlm_nav.navigation.mapping import Mapper
 from vlm_nav.ros import convert
 from vlm_nav.ros.odometry import OdometryFeed
 from vlm_nav.ros.runtime import LATCHED, LATEST, StackNode, run
@@ -23,6 +22,8 @@ from vlm_nav.ros.runtime import LATCHED, LATEST, StackNode, run
 
 class NavigatorNode(StackNode):
     def __init__(self) -> None:
+        from vlm_nav.navigation.mapping import Mapper  # here, a missing Open3D is one line
+
         super().__init__("navigator")
         self._mapper, self._odometry = Mapper(), OdometryFeed(self, self._moved)
         self._costmap: Costmap | None = None

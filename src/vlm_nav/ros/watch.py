@@ -100,6 +100,7 @@ class Watch:
         """Let the robot move during waits, for as long as the navigator is heard from."""
         self._navigator = navigator
         self._sensors.beat()
+        self._permitted.beat()
         try:
             yield
         finally:
@@ -119,6 +120,8 @@ class Watch:
             raise MissionError(Code.PERCEPTION_FAILED, "perception has gone silent")
         if self._navigator is None:
             return
+        if self._permitted.silence > patience:
+            raise MissionError(Code.INTERNAL_ERROR, "the mission node stalled")
         if self._sensors.silence > patience and (error := self.sensor_fault()):
             raise error
         if self._navigator.silence > patience and not self._status.fault:
