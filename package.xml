@@ -41,6 +41,7 @@
   <exec_depend>slam_toolbox</exec_depend>
 
   <!-- The nodes' Python libraries, torch among them, go into .venv: run `./run setup`. -->
+  <exec_depend>opengl</exec_depend>
   <exec_depend>python3-dev</exec_depend>
   <exec_depend>python3-venv</exec_depend>
 

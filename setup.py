@@ -22,5 +22,5 @@ setup(
             for file in sorted(Path(folder).rglob("*.*"))
             if file.suffix != ".pyc"
         ),
-    ]
+    ],
 )

@@ -30,13 +30,18 @@ ARGUMENTS = {
     "namespace": ("", "The namespace of all nodes and topics."),
     "use_sim_time": ("false", "Take the time from /clock."),
     "rviz": ("false", "Open RViz."),
-    "python": ("", "The Python that has torch; by default the checkout's .venv, or the active one."),
+    "python": (
+        "",
+        "The Python that has torch; by default the checkout's .venv, or the active one.",
+    ),
 }
 TF = [("/tf", "tf"), ("/tf_static", "tf_static")]
 
 
 def find_python(given):
-    environments = [parent / ".venv" for parent in HERE.parents if (parent / "package.xml").exists()]
+    environments = [
+        parent / ".venv" for parent in HERE.parents if (parent / "package.xml").exists()
+    ]
     environments += [Path(os.environ["VIRTUAL_ENV"])] if "VIRTUAL_ENV" in os.environ else []
     for python in [Path(given)] if given else [env / "bin/python" for env in environments]:
         if python.exists():
@@ -67,18 +72,34 @@ def bring_up(context):
     def node(package, executable, parameters, **options):
         options = {"namespace": namespace, "on_exit": Shutdown(), "output": "screen"} | options
         options["exec_name"] = package
-        return Node(package=require(package), executable=executable, parameters=[clock, parameters], **options)
+        return Node(
+            package=require(package),
+            executable=executable,
+            parameters=[clock, parameters],
+            **options,
+        )
 
     actions = [SetEnvironmentVariable(name, value) for name, value in plan["env"].items()]
     # No process may outlive the launch, even if that is killed.
     actions.append(SetLaunchConfiguration("launch-prefix", "setpriv --pdeathsig KILL"))
     if plan["nav2_params"]:
-        nav2 = {"namespace": namespace, "nav2_params": plan["nav2_params"], "localization": plan["localization"]}
-        actions.append(IncludeLaunchDescription(str(HERE / "nav2.launch.py"), launch_arguments=nav2.items()))
+        nav2 = {
+            "namespace": namespace,
+            "nav2_params": plan["nav2_params"],
+            "localization": plan["localization"],
+        }
+        actions.append(
+            IncludeLaunchDescription(str(HERE / "nav2.launch.py"), launch_arguments=nav2.items())
+        )
     description = {"robot_description": ParameterValue(plan["urdf"], value_type=str)}
-    actions.append(node("robot_state_publisher", "robot_state_publisher", description, remappings=TF))
+    actions.append(
+        node("robot_state_publisher", "robot_state_publisher", description, remappings=TF)
+    )
     if plan["realsense"]:
-        streams = {"rgb_camera.color_profile": "640x360x15", "depth_module.depth_profile": "640x360x15"}
+        streams = {
+            "rgb_camera.color_profile": "640x360x15",
+            "depth_module.depth_profile": "640x360x15",
+        }
         streams |= {"align_depth.enable": True, "enable_sync": True}
         tf = [(name, f"{namespace.rstrip('/')}{name}") for name, _ in TF]
         place = {"name": "camera", "namespace": f"{namespace.rstrip('/')}/camera", "remappings": tf}

@@ -31,15 +31,33 @@ def bring_up(context):
             "sudo apt install ros-jazzy-navigation2 ros-jazzy-slam-toolbox"
         )
     shared = {"namespace": given["namespace"], "output": "screen", "on_exit": Shutdown()}
-    shared |= {"ros_arguments": ["--log-level", "warn"], "sigterm_timeout": "2", "sigkill_timeout": "1"}
+    shared |= {
+        "ros_arguments": ["--log-level", "warn"],
+        "sigterm_timeout": "2",
+        "sigkill_timeout": "1",
+    }
     nodes = [
-        Node(package=package, executable=executable, name=name, exec_name=name or executable, parameters=[given["nav2_params"]], remappings=REMAPPINGS, **shared)
+        Node(
+            package=package,
+            executable=executable,
+            name=name,
+            exec_name=name or executable,
+            parameters=[given["nav2_params"]],
+            remappings=REMAPPINGS,
+            **shared,
+        )
         for package, executable, name in servers
     ]
     # No bonds: the mission notices a silent server sooner, and a busy machine breaks them.
     managed = {"node_names": [name or executable for _, executable, name in servers]}
     managed |= {"autostart": True, "bond_timeout": 0.0}
-    manager = Node(package="nav2_lifecycle_manager", executable="lifecycle_manager", exec_name="lifecycle_manager", parameters=[managed], **shared)
+    manager = Node(
+        package="nav2_lifecycle_manager",
+        executable="lifecycle_manager",
+        exec_name="lifecycle_manager",
+        parameters=[managed],
+        **shared,
+    )
     return [*nodes, manager]
 
 

@@ -9,7 +9,11 @@ from vlm_nav.dds import confined_environment
 from vlm_nav.settings import Network
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 os.environ.update(confined_environment(Network()), ROS_DOMAIN_ID=str(random.randint(1, 100)))

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import numpy as np
 from rosgraph_msgs.msg import Clock
-from scene import Scene, look_by_colour
 from sensor_msgs.msg import CameraInfo, Image, LaserScan
 
+from scene import Scene, look_by_colour
 from vlm_nav.geometry import Pose
 from vlm_nav.ros import convert
 from vlm_nav.ros.images import image_msg, info_msg

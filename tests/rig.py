@@ -14,10 +14,10 @@ import rclpy
 from rclpy.action import ActionClient
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
-from scene import Scene, block, room
 from std_srvs.srv import Trigger
 from vlm_nav_msgs.action import FollowInstruction
 
+from scene import Scene, block, room
 from vlm_nav.geometry import STILL, Pose
 from vlm_nav.go1 import gait
 from vlm_nav.go1.mock import MockGo1
@@ -71,12 +71,20 @@ class Rig(contextlib.ExitStack):
         self.mock = MockGo1()
         self.callback(self.mock.close)
         local = {"base.host": "127.0.0.1", "base.port": self.mock.port, "mission.ready_timeout": 40}
-        self.settings = Settings().updated(local | {"safety.start_stopped": False} | (settings or {}))
+        self.settings = Settings().updated(
+            local | {"safety.start_stopped": False} | (settings or {})
+        )
         stack = build_stack(self.settings, folder, namespace=self.namespace, use_sim_time=True)
         self.commands = dict(stack.commands)
         for name in ("perception", "camera", "lidar", "clock"):
             arguments = ros_arguments(self.settings, self.namespace)
-            self.commands[name] = [sys.executable, FAKES, name, str(folder / "truth.json"), *arguments]
+            self.commands[name] = [
+                sys.executable,
+                FAKES,
+                name,
+                str(folder / "truth.json"),
+                *arguments,
+            ]
         if self.settings.navigation.navigator == "nav2":
             self._add_nav2()
         self._publish_truth()
@@ -114,7 +122,9 @@ class Rig(contextlib.ExitStack):
         """Return the goal's handle and the future of its result."""
         for _ in range(15):  # a server that was killed still seems to be there for a while
             assert self.action.wait_for_server(40)
-            sent = self.action.send_goal_async(FollowInstruction.Goal(instruction=instruction), feedback)
+            sent = self.action.send_goal_async(
+                FollowInstruction.Goal(instruction=instruction), feedback
+            )
             with contextlib.suppress(AssertionError):
                 handle = until(sent.result, 3)
                 return handle, handle.get_result_async()
@@ -143,7 +153,11 @@ class Rig(contextlib.ExitStack):
     def _add_nav2(self):
         parameters = write_nav2_parameters(self.settings, f"/{self.namespace}", True, self.folder)
         launch = ["ros2", "launch", str(resource("launch/nav2.launch.py"))]
-        self.commands["nav2"] = [*launch, f"namespace:={self.namespace}", f"nav2_params:={parameters}"]
+        self.commands["nav2"] = [
+            *launch,
+            f"namespace:={self.namespace}",
+            f"nav2_params:={parameters}",
+        ]
 
     def _walk(self):
         velocity, last = STILL, time.monotonic()

@@ -23,6 +23,11 @@ def block(x, y, width=0.3, depth=0.3, height=0.6, colour="grey", base=0.0):
     return [x - width / 2, y - depth / 2, base, x + width / 2, y + depth / 2, height, colour]
 
 
+def lidded_box(x, y, colour):
+    """Enough like a real box for the real model."""
+    return [block(x, y, 0.3, 0.45, 0.2, colour), block(x, y, 0.34, 0.49, 0.26, colour, base=0.2)]
+
+
 def room(x0=-2.0, y0=-2.0, x1=4.0, y1=2.0):
     x, y, width, depth = (x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0
     return [block(x, side, width, 0.1, 2) for side in (y0, y1)] + [
@@ -86,7 +91,9 @@ def look_by_colour(frame, targets):
     for target in targets:
         if target in COLOURS and (box := box_of(frame, target)):
             try:
-                sightings.append(Sighting(Verdict(target, target, 0.9), box, object_surface(frame, box)))
+                sightings.append(
+                    Sighting(Verdict(target, target, 0.9), box, object_surface(frame, box))
+                )
             except NoDepth:
                 continue
     return sightings

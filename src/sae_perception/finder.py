@@ -25,7 +25,7 @@ SURE = 0.95
 """The confidence at which the search for a target ends."""
 GLANCE_SIZE = 256
 """Pixels. The model cannot name a crop this small, but it can rank crops, five times as fast."""
-UNLIKELY, UNLIKELY_WHEN_BLANK = -5.5, -7.0
+UNLIKELY, UNLIKELY_SYNONYM = -7.0, -5.5
 """Log-probabilities below which differences are noise."""
 GREY = 127
 
@@ -52,7 +52,9 @@ class Finder:
         checked: set[Region] = set()
 
         def open_targets() -> list[str]:
-            return [t for t in targets if all(v.target != t or v.confidence < SURE for _, v in found)]
+            return [
+                t for t in targets if all(v.target != t or v.confidence < SURE for _, v in found)
+            ]
 
         def check(queues: dict[str, list[Region]]) -> None:
             for target, queue in queues.items():
@@ -100,20 +102,23 @@ class Finder:
         vlm, seen = self._vlm, self._see(image, categories, [region])
         asked = self._naming(seen)
         [name] = vlm.answer(asked, max_tokens=5, stop=".,")
-        likelihoods = vlm.likelihood(asked, [(0, noun) for noun in nouns])
+        phrases = nouns if list(targets) == nouns else [*nouns, *targets]
+        likelihoods = (
+            np.reshape(vlm.likelihood(asked, [(0, phrase) for phrase in phrases]), (-1, len(nouns)))
+            .max(axis=0)
+            .tolist()
+        )
         checks = vlm.yes_probability(vlm.ask(seen, [(0, f"Is this a {noun}?") for noun in nouns]))
         cut_off = region.box.x0 <= 2 or region.box.x1 >= image.shape[1] - 2
         verdicts = []
         for target, noun, likelihood, check in zip(
             targets, nouns, likelihoods, checks, strict=True
         ):
-            lift = max(likelihood, UNLIKELY) - max(
-                self._blank_likelihood(noun), UNLIKELY_WHEN_BLANK
-            )
-            agreement, detected = (
-                self._words.agreement(name.text, noun),
-                self._detected(region, noun),
-            )
+            agreement = self._words.agreement(name.text, noun)
+            detected = self._detected(region, noun)
+            # A model that prefers a synonym finds the user's word unlikely, which means nothing.
+            likelihood = max(likelihood, UNLIKELY_SYNONYM if agreement > 0.5 else UNLIKELY)
+            lift = likelihood - max(self._blank_likelihood(noun), UNLIKELY)
             score = confidence(
                 lift, agreement, check, detected, name.log_prob - likelihood, cut_off
             )
@@ -166,16 +171,16 @@ def _varied(regions: list[Region]) -> list[Region]:
     return kept[:MAX_REGIONS]
 
 
-def _explains(inner: tuple[Box, Verdict], outer: tuple[Box, Verdict]) -> bool:
-    """Whether the outer box passes for the target only because the target stands within it."""
-    (small, first), (large, second) = inner, outer
-    return (
-        first.target == second.target
-        and first.confidence >= max(ACCEPT, second.confidence - 0.1)
-        and first.detector_score >= second.detector_score
-        and small.area < 0.4 * large.area
-        and small.shared_area(large.grown(0.1, (10**6, 10**6))) > 0.6 * small.area
-    )
+def _explains(real: tuple[Box, Verdict], echo: tuple[Box, Verdict]) -> bool:
+    """Whether a crop passes for the target only because the real one shows in it."""
+    (box, first), (other, second) = real, echo
+    if first.target != second.target or first.confidence < max(ACCEPT, second.confidence - 0.1):
+        return False
+    shared = box.shared_area(other.grown(0.1, (10**6, 10**6)))
+    if first.detector_score > 0.9 and not second.detector_score:
+        return shared > 0
+    within = box.area < 0.4 * other.area and shared > 0.6 * box.area
+    return within and first.detector_score >= second.detector_score
 
 
 def _squared(pixels: NDArray[Any], fill: int) -> NDArray[Any]:

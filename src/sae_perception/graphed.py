@@ -44,9 +44,13 @@ class GraphedDecoder:
         """Go on from a one-row context; return the tokens, and each one's SAE reliability."""
         rows, length = asked.mask.shape
         if rows != 1 or length + max_tokens > self._capacity:
-            raise InputError(f"graphed decoding takes one row of at most {self._capacity} tokens in all")
+            raise InputError(
+                f"graphed decoding takes one row of at most {self._capacity} tokens in all"
+            )
         if self._probe and (asked.membership is None or asked.membership.shape[2] > MAX_CATEGORIES):
-            raise InputError(f"guided decoding needs an image with at most {MAX_CATEGORIES} categories")
+            raise InputError(
+                f"guided decoding needs an image with at most {MAX_CATEGORIES} categories"
+            )
         self._load(asked)
         if self._advance is None:
             self._advance = self._compile()

@@ -36,9 +36,10 @@ def confidence(
     were set on development renders and COCO crops. SAE reliability has no weight: at the
     published layers it did not tell right names from wrong ones on crops.
     """
+    certainty = detector_score**8  # DETR gives 0.9 to things that are not there
     check = min(max(check, 0.05), 0.95)
     logit = -3.2 + 1.1 * lift + 2.3 * agreement + 0.9 * math.log(check / (1 - check))
-    logit += 3.0 * detector_score - 0.6 * (1 - agreement) * min(max(rival, 0), 4)
+    logit += 3.0 * certainty - 0.6 * (1 - agreement) * min(max(rival, 0), 4)
     # The end of a sofa, cut off by the image's edge, looks like a chair.
-    logit -= 1.5 * cut_off * (1 - detector_score)
+    logit -= 1.5 * cut_off * (1 - certainty)
     return 1 / (1 + math.exp(-logit))

@@ -145,7 +145,9 @@ def setup(
 @app.command()
 def send(
     instruction: Instruction,
-    when_ready: Annotated[bool, typer.Option("--when-ready", help="Wait until the robot is up and released.")] = False,
+    when_ready: Annotated[
+        bool, typer.Option("--when-ready", help="Wait until the robot is up and released.")
+    ] = False,
     namespace: Namespace = "",
     config: Config = None,
     as_json: Json = False,
@@ -216,7 +218,9 @@ def _settings(
 def _perception(settings: "Settings") -> "Perception":
     from sae_perception import hub
 
-    hub.model_folder(settings.perception.model or hub.SMALL_MODEL)  # fails before torch's slow import
+    hub.model_folder(
+        settings.perception.model or hub.SMALL_MODEL
+    )  # fails before torch's slow import
     from vlm_nav.perception import Perception
 
     return Perception(settings)

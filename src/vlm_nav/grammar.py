@@ -6,13 +6,17 @@ It knows function words and verbs of motion, and nothing about objects or tasks.
 import re
 
 _DETERMINERS = "a|an|the|my|your|our|his|her|their|some|that|this|these|those"
-_FILLERS = "please|and|or|now|first|next|also|just|you|me|us|it|them|over|up|back|straight|there|here"
+_FILLERS = (
+    "please|and|or|now|first|next|also|just|you|me|us|it|them|over|up|back|straight|there|here"
+)
 FUNCTION_WORDS = frozenset(f"{_DETERMINERS}|{_FILLERS}|to".split("|"))
 _MOTION = re.compile(
     r"to|towards?|near|at|by|for|beside|behind|of|on|is|are|was|where's|s|go|going|get|find|finding|found"
     r"|(visit|approach|reach|seek|fetch|bring|show|inspect|check|see|spot|want|need)(s|n|ed|ing)?|locat\w+"
 )
-_NEGATED = re.compile(r"\b(?:don'?t|not|never|avoid\w*|ignore|without|away from|instead of)\b.*?(?=[,;.!?]|\b(?:but|then)\b|$)")
+_NEGATED = re.compile(
+    r"\b(?:don'?t|not|never|avoid\w*|ignore|without|away from|instead of)\b.*?(?=[,;.!?]|\b(?:but|then)\b|$)"
+)
 _THEN = re.compile(r"[;!?]|\.(?!\S)|\b(?:(?:and )?(?:then|after that|afterwards|finally|lastly))\b")
 _EARLIER = re.compile(r"\b(?:(?:but|and) first|(?:but )?before that)\b")
 _SUBORDINATE = re.compile(r"(?<!look )\b(before|after|once)\b")

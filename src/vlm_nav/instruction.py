@@ -18,5 +18,3 @@ def cleaned(instruction: str) -> str:
     if not any(character.isalpha() for character in text):
         raise InputError('the instruction is empty; say where to go, such as "go to the sofa"')
     return text
-
-

@@ -49,7 +49,9 @@ def plan(arguments: dict[str, str]) -> dict[str, Any]:
         fetch_models(settings)
     folder = default_run_dir(settings)
     seed = int(arguments["seed"]) if sim else None
-    stack = build_stack(settings, folder, namespace=namespace, use_sim_time=use_sim_time, sim_seed=seed)
+    stack = build_stack(
+        settings, folder, namespace=namespace, use_sim_time=use_sim_time, sim_seed=seed
+    )
     settings = stack.settings
     if instruction:
         config = str(folder / "config/settings.yaml")
@@ -69,7 +71,9 @@ def plan(arguments: dict[str, str]) -> dict[str, Any]:
     }
 
 
-def write_nav2_parameters(settings: Settings, namespace: str, use_sim_time: bool, folder: Path) -> Path:
+def write_nav2_parameters(
+    settings: Settings, namespace: str, use_sim_time: bool, folder: Path
+) -> Path:
     """Fill in `launch/nav2.yaml`, whose `$name` values come from the one configuration."""
     prefix, x, y = namespace.rstrip("/"), body.HALF_LENGTH, body.HALF_WIDTH
     values = {f"${name}": value for name, value in settings.dotted().items()} | {

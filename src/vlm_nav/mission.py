@@ -105,7 +105,7 @@ class Mission:
                     self._look()
                     continue
             if candidate is None:
-                seen = f"{self._looks} looks from {len(self._search.places)} place(s)"
+                seen = f"{self._looks} looks over {self._search.area:.0f} m\u00b2"
                 raise blocked or MissionError(Code.NOT_FOUND, f"no {target} confirmed in {seen}")
             try:
                 if self._confirm(candidate):

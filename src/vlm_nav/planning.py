@@ -131,7 +131,10 @@ class Planner:
     def _tool(self, clause: str, things: list[str]) -> str | None:
         # Without the noun: shown "go to the plant", the model offers a watering can.
         action = with_pronouns(clause, things)
-        if is_only_motion(action) or self._choose(self._kinds.about(action), ["go", "work"])[0] == "go":
+        if (
+            is_only_motion(action)
+            or self._choose(self._kinds.about(action), ["go", "work"])[0] == "go"
+        ):
             return None
         context, tool = self._tools.about(clause), ""
         for _ in range(MAX_TOOL_TOKENS):

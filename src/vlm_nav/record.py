@@ -38,7 +38,9 @@ def new_run_dir(parent: Path) -> Path:
 
 def default_run_dir(settings: Settings) -> Path:
     """A new folder under `mission.run_dir`, or under the user's state folder."""
-    return new_run_dir(Path(settings.mission.run_dir or user_state_path("vlm_nav") / "runs").expanduser())
+    return new_run_dir(
+        Path(settings.mission.run_dir or user_state_path("vlm_nav") / "runs").expanduser()
+    )
 
 
 class Record:

@@ -135,7 +135,9 @@ class Settings(Section):
             raise InputError(f"setting {name} is {problem['input']!r}: {problem['msg']}") from None
 
 
-def load_settings(file: Path | None = None, assignments: Iterable[str] = (), defaults: Settings | None = None) -> Settings:
+def load_settings(
+    file: Path | None = None, assignments: Iterable[str] = (), defaults: Settings | None = None
+) -> Settings:
     """Defaults, then a YAML file (plain, or in ROS's parameter layout), then NAME=VALUE pairs."""
     values = {}
     for name, value in _flatten(read_yaml(file) if file else {}).items():

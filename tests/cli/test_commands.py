@@ -7,21 +7,23 @@ import sys
 import cv2
 import numpy as np
 import pytest
-from scene import Scene, block, room
 
+from scene import Scene, lidded_box, room
 from vlm_nav.camera import Intrinsics
 from vlm_nav.files import read_frame
 from vlm_nav.geometry import Pose
 
 K = "462,462,320,180"
 INFO = "image_width: 640\nimage_height: 360\ncamera_matrix:\n  data: [462, 0, 320, 0, 462, 180, 0, 0, 1]\n"
-ECHO = "height: 360\r\nwidth: 640\r\nk:\r\n" + "".join(f"- {v}.0\r\n" for v in (462, 0, 320, 0, 462, 180, 0, 0, 1))
+ECHO = "height: 360\r\nwidth: 640\r\nk:\r\n" + "".join(
+    f"- {v}.0\r\n" for v in (462, 0, 320, 0, 462, 180, 0, 0, 1)
+)
 
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("frames")
-    scene = Scene([*room(), block(2.2, 0.5, 0.4, 0.4, 0.4, "red")])
+    scene = Scene([*room(), *lidded_box(1.7, 0.5, "red")])
     frame = scene.frame(Pose(), Intrinsics(462, 462, 320, 180, 640, 360))
     millimetres = np.rint(np.nan_to_num(frame.depth) * 1000).astype(np.uint16)
     pictures = {
@@ -34,10 +36,18 @@ def files(tmp_path_factory):
     }
     for name, pixels in pictures.items():
         cv2.imwrite(str(folder / name), pixels)
-    for name, values in {"m": frame.depth, "mm": millimetres * 1.0, "unit": millimetres / millimetres.max()}.items():
+    for name, values in {
+        "m": frame.depth,
+        "mm": millimetres * 1.0,
+        "unit": millimetres / millimetres.max(),
+    }.items():
         np.save(folder / name, values)
     (folder / "cut.png").write_bytes((folder / "rgb.png").read_bytes()[:900])
-    for name, text in {"text.png": "hello", "info.yaml": INFO, "echo.yaml": ECHO + "---\r\n"}.items():
+    for name, text in {
+        "text.png": "hello",
+        "info.yaml": INFO,
+        "echo.yaml": ECHO + "---\r\n",
+    }.items():
         (folder / name).write_text(text)
     (folder / "other.yaml").write_text(INFO.replace("640", "1280"))
     return folder
@@ -49,7 +59,16 @@ def vlm_nav(*arguments, cwd=None, **env):
 
 
 def locate(rgb="rgb.png", depth="mm.png", intrinsics=K):
-    return ["locate", "go to the red box", "--rgb", rgb, "--depth", depth, "--intrinsics", intrinsics]
+    return [
+        "locate",
+        "go to the red box",
+        "--rgb",
+        rgb,
+        "--depth",
+        depth,
+        "--intrinsics",
+        intrinsics,
+    ]
 
 
 def assert_one_line(done, status, cause):
@@ -105,8 +124,10 @@ def test_every_format_gives_the_same_frame(files, depth, intrinsics):
 def test_locate_prints_only_json_and_uses_no_ros(files, tmp_path):
     for module in ("rclpy", "trimesh", "rattler", "xacro"):
         (tmp_path / f"{module}.py").write_text("raise ImportError('not installed')")
-    done = vlm_nav(*locate(), "--picture", str(tmp_path / "seen.png"), cwd=files, PYTHONPATH=str(tmp_path))
+    done = vlm_nav(
+        *locate(), "--picture", str(tmp_path / "seen.png"), cwd=files, PYTHONPATH=str(tmp_path)
+    )
     [target] = json.loads(done.stdout)["targets"]
     assert (done.returncode, target["label"], target["found"]) == (0, "red box", True)
-    assert target["position"] == pytest.approx((1.8, 0.45, 0), abs=0.2)
+    assert target["position"] == pytest.approx((1.35, 0.45, -0.1), abs=0.2)
     assert (tmp_path / "seen.png").exists()

@@ -26,7 +26,9 @@ def test_an_arc_equals_many_small_straight_steps(start, velocity):
     stepped = start
     for _ in range(1000):
         stepped = stepped.compose(Pose(*np.divide(velocity, 2000)))
-    assert stepped.inverse().compose(start.advanced(velocity, 0.5)) == pytest.approx((0, 0, 0), abs=0.01)
+    assert stepped.inverse().compose(start.advanced(velocity, 0.5)) == pytest.approx(
+        (0, 0, 0), abs=0.01
+    )
 
 
 @given(VELOCITIES)
@@ -50,7 +52,9 @@ def test_history_interpolates_across_pi_and_never_guesses():
 def test_pixels_and_points_round_trip(column, row, depth, pitch, yaw):
     camera, mount = Intrinsics(50, 55, 30, 25, 64, 48), Mount(x=0.2, z=0.4, pitch=pitch, yaw=yaw)
     point = camera.unproject(np.full((48, 64), depth, dtype=np.float32))[row, column][None]
-    assert camera.project(to_sensor(to_body(point, mount), mount))[0] == pytest.approx((column, row), abs=1e-3)
+    assert camera.project(to_sensor(to_body(point, mount), mount))[0] == pytest.approx(
+        (column, row), abs=1e-3
+    )
 
 
 def test_a_body_that_pitches_forward_points_its_camera_down():

@@ -31,7 +31,9 @@ def test_errands_need_no_tool(action):
     assert is_only_motion(action)
 
 
-@pytest.mark.parametrize("action", ["mop it", "go and mop it", "find it and mop it", "it needs mopping"])
+@pytest.mark.parametrize(
+    "action", ["mop it", "go and mop it", "find it and mop it", "it needs mopping"]
+)
 def test_work_may_need_a_tool(action):
     assert not is_only_motion(action)
 

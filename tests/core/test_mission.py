@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 import pytest
-from scene import CAMERA, LIDAR_ANGLES, MOUNT, Scene, block, distance_to, look_by_colour, room
 
+from scene import CAMERA, LIDAR_ANGLES, MOUNT, Scene, block, distance_to, look_by_colour, room
 from vlm_nav import scans
 from vlm_nav.failures import Code
 from vlm_nav.geometry import STILL, Pose
@@ -36,7 +36,9 @@ class Robot:
         self._sense()
 
     def follow(self, instruction, folder):
-        return Mission(self, self, SETTINGS, Record(folder, self.costmap), lambda _: None).run(instruction)
+        return Mission(self, self, SETTINGS, Record(folder, self.costmap), lambda _: None).run(
+            instruction
+        )
 
     def now(self):
         return self.time
@@ -67,7 +69,9 @@ class Robot:
 
     def _sense(self):
         odometry = self.odometry.follow(self.true)
-        lidar = scans.from_lidar(self.scene.ranges(self.true), LIDAR_ANGLES, (0.1, 12), SETTINGS.lidar.mount)
+        lidar = scans.from_lidar(
+            self.scene.ranges(self.true), LIDAR_ANGLES, (0.1, 12), SETTINGS.lidar.mount
+        )
         hazards = self.hazards.update(self.scene.frame(self.true).depth, CAMERA, MOUNT, odometry)
         self.mapper.add_scan(lidar, odometry)
         self.mapper.add_hazards(hazards, odometry)

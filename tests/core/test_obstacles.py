@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from scene import CAMERA, MOUNT, Scene, block, room
 
+from scene import CAMERA, MOUNT, Scene, block, room
 from vlm_nav import scans
 from vlm_nav.camera import depth_in_metres
 from vlm_nav.geometry import Pose
@@ -20,7 +20,9 @@ def test_a_bare_floor_and_a_high_table_top_are_no_hazards():
     assert len(hazards_from(Hazards(), scene, Pose())) == 0
 
 
-@pytest.mark.parametrize("scene", [Scene([block(1.9, 0, 0.2, height=0.12)]), Scene([], [[1.8, -1, 3, 1]])])
+@pytest.mark.parametrize(
+    "scene", [Scene([block(1.9, 0, 0.2, height=0.12)]), Scene([], [[1.8, -1, 3, 1]])]
+)
 def test_a_low_box_or_a_drop_is_remembered_after_it_leaves_the_view(scene):
     hazards = Hazards()
     for x in np.arange(0, 1.35, 0.1):

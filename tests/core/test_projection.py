@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scene import MOUNT, Scene, block, box_of, room
 
 from sae_perception.errors import ModelError
 from sae_perception.regions import Box
+from scene import MOUNT, Scene, block, box_of, room
 from vlm_nav.camera import Frame, Intrinsics, depth_in_metres, to_body
 from vlm_nav.geometry import Pose
 from vlm_nav.projection import NoDepth, object_surface
@@ -51,7 +51,9 @@ def test_f14_scattered_readings_are_no_surface(share):
 
 def test_f16_ahead_is_x_and_left_is_y():
     frame = Scene([block(3.1, 1, 0.2, 0.2, colour="red")]).frame(Pose(), CAMERA, Mount(z=0.3))
-    assert np.median(object_surface(frame, box_of(frame, "red")), axis=0) == pytest.approx((3, 1, 0), abs=0.15)
+    assert np.median(object_surface(frame, box_of(frame, "red")), axis=0) == pytest.approx(
+        (3, 1, 0), abs=0.15
+    )
 
 
 def test_a_wall_seen_through_an_open_frame_is_not_the_object():

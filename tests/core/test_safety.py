@@ -46,7 +46,9 @@ def test_no_commands_break_the_limits(commands):
         last = output
 
 
-@pytest.mark.parametrize("source", ["command", "permit", "odometry", "scan", "depth", "robot state"])
+@pytest.mark.parametrize(
+    "source", ["command", "permit", "odometry", "scan", "depth", "robot state"]
+)
 def test_silence_from_any_source_stops_the_robot(source):
     bench = Bench()
     assert bench.run(Velocity(0.4)) == pytest.approx((0.4, 0, 0))

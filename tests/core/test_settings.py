@@ -46,5 +46,8 @@ def test_a_simulation_can_reach_neither_the_robot_nor_its_driver():
 
 def test_every_setting_is_documented():
     manual = resource("docs/configuration.md").read_text()
-    names = {name.partition(".mount.")[0] + ".mount" * (".mount." in name) for name in Settings().dotted()}
+    names = {
+        name.partition(".mount.")[0] + ".mount" * (".mount." in name)
+        for name in Settings().dotted()
+    }
     assert [name for name in names if f"`{name}`" not in manual] == []

@@ -10,10 +10,10 @@ from types import SimpleNamespace
 import pytest
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
-from rig import spinning_node, until
 from sensor_msgs.msg import BatteryState, JointState
 from std_srvs.srv import Trigger
 
+from rig import spinning_node, until
 from vlm_nav.geometry import STILL, Pose, Velocity
 from vlm_nav.go1.mock import MockGo1
 from vlm_nav.go1.protocol import Mode
@@ -26,7 +26,11 @@ from vlm_nav.ros.runtime import LATEST
 def robot(tmp_path):
     mock, namespace, heard = MockGo1(), f"test_{uuid.uuid4().hex[:8]}", {}
     with spinning_node(namespace) as node, Supervisor(tmp_path, os.environ) as supervisor:
-        for kind, topic in ((Odometry, "odom"), (BatteryState, "battery"), (JointState, "joint_states")):
+        for kind, topic in (
+            (Odometry, "odom"),
+            (BatteryState, "battery"),
+            (JointState, "joint_states"),
+        ):
             node.create_subscription(kind, topic, lambda m: heard.update({type(m): m}), 1)
 
         def start(kind=Twist, qos=1):
@@ -84,7 +88,9 @@ def test_f03_f09_walks_within_its_limits_and_stops_when_commands_cease(robot, ki
 
 def test_publishes_the_state_and_counts_damaged_packets(robot):
     packets = iter(range(10**9))
-    robot.mock.wire = lambda packet: packet if next(packets) % 3 else packet[:99] + b"!" + packet[100:]
+    robot.mock.wire = lambda packet: (
+        packet if next(packets) % 3 else packet[:99] + b"!" + packet[100:]
+    )
     robot.mock.moved(Pose(1.5, -0.5, 2.0), STILL)
     robot.start()
     until(lambda: len(robot.heard) == 3 and "damaged packets dropped" in robot.log())

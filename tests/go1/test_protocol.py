@@ -35,7 +35,13 @@ def test_crc_vectors():
 
 def test_fields_are_read_from_the_vendors_offsets():
     packet = bytearray(protocol.encode_state(State()))
-    for offset, value in {75 + 38 * 11 + 1: -1.5, 911: 0.25, 919: 9, 923: 0.5, 1039 + 20: 1}.items():
+    for offset, value in {
+        75 + 38 * 11 + 1: -1.5,
+        911: 0.25,
+        919: 9,
+        923: 0.5,
+        1039 + 20: 1,
+    }.items():
         struct.pack_into("<f", packet, offset, value)
     state = protocol.decode_state(packet[:-4] + struct.pack("<I", protocol.crc(packet[:-4])))
     assert (state.joints[11], state.velocity, state.sticks[3]) == (-1.5, (0.25, 0, 0.5), 1)

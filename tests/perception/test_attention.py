@@ -2,13 +2,13 @@ import math
 
 import pytest
 import torch
-from tiny_models import IMAGE, prompt, read_prompt, tiny_llava
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import eager_mask
 
 from sae_perception.attention import Probe, attached, membership_of
 from sae_perception.context import Guidance
 from sae_perception.errors import InputError, ModelError
+from tiny_models import IMAGE, prompt, read_prompt, tiny_llava
 
 LAYERS = range(1, 3)
 

@@ -1,10 +1,10 @@
 import pytest
 import torch
-from tiny_models import prompt, read_prompt, tiny_llava
 
 from sae_perception.context import Guidance
 from sae_perception.errors import InputError, ModelError
 from sae_perception.graphed import GraphedDecoder
+from tiny_models import prompt, read_prompt, tiny_llava
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # On a CPU, tracing as one graph is the point; generating C++ for it would take minutes.

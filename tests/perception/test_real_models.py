@@ -7,19 +7,19 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from scene import Scene, block, room
 
 from sae_perception import hub
 from sae_perception.attention import Probe, attached, membership_of
 from sae_perception.categories import TokenGrid
 from sae_perception.errors import InputError, ModelError
 from sae_perception.words import Words
+from scene import Scene, lidded_box, room
 from vlm_nav.camera import Frame, Intrinsics
 from vlm_nav.files import read_frame
 from vlm_nav.geometry import Pose
 
 CAMERA = Intrinsics(462, 462, 320, 180, 640, 360)
-BOXES = Scene([*room(), block(2.2, 0.5, 0.4, 0.4, 0.4, "red"), block(2.2, -0.5, 0.4, 0.4, 0.4, "blue")])
+BOXES = Scene([*room(), *lidded_box(1.7, 0.5, "red"), *lidded_box(1.7, -0.5, "blue")])
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,9 @@ def test_what_names_no_target_is_refused(perception, instruction):
 def test_f25_at_strength_zero_the_tokens_are_the_untouched_models(perception):
     vlm, image = perception.vlm, BOXES.frame(Pose(), CAMERA).color
     content = [{"type": "image"}, {"type": "text", "text": "Describe the image."}]
-    chat = vlm.processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
+    chat = vlm.processor.apply_chat_template(
+        [{"role": "user", "content": content}], add_generation_prompt=True
+    )
     inputs = vlm.processor(text=chat, images=[image], do_image_splitting=False, return_tensors="pt")
     inputs = inputs.to(vlm.model.device, vlm.model.dtype)
     categories = torch.from_numpy(TokenGrid(8, False).categories(image[..., 0].astype(np.int32)))
@@ -102,6 +104,7 @@ def real_frame(data, room_name, index):
     ("room_name", "index", "present", "absent"),
     [
         ("dining_room", 0, {"table": (1.0, 2.6), "chair": (1.2, 5)}, ["toilet", "watering can"]),
+        ("kitchen", 10, {"cup": (0.9, 1.5)}, ["refrigerator"]),
         ("kitchen", 15, {"cup": (0.9, 2.4), "book": (0.7, 3)}, ["bed", "fire extinguisher"]),
     ],
 )

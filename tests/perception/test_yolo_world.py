@@ -41,11 +41,15 @@ def world(monkeypatch):
     model = YOLOWorld("yolov8n-worldv2.yaml")
     for head in model.model.model[-1].cv4:
         head.bias.data.zero_()  # so that untrained scores pass the threshold
-    return types.SimpleNamespace(model=model, grounder=YoloWorldGrounder(model, "cpu"), encoded=encoded)
+    return types.SimpleNamespace(
+        model=model, grounder=YoloWorldGrounder(model, "cpu"), encoded=encoded
+    )
 
 
 def test_f18_labels_follow_the_current_nouns(world):
-    first, other, again = (world.grounder.propose(IMAGE, n) for n in (["chair"], ["door", "plant", "bin"], ["chair"]))
+    first, other, again = (
+        world.grounder.propose(IMAGE, n) for n in (["chair"], ["door", "plant", "bin"], ["chair"])
+    )
     assert {region.label for region in first} == {"chair"}
     assert set() < {region.label for region in other} <= {"door", "plant", "bin"}
     assert again == first

@@ -5,10 +5,10 @@ import time
 
 import psutil
 import pytest
-from rig import Codes, Rig, until
-from scene import block, room
 from std_msgs.msg import String
 
+from rig import Codes, Rig, until
+from scene import block, room
 from vlm_nav.geometry import STILL
 
 STOP_WITHIN = 0.5

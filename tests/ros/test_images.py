@@ -4,11 +4,11 @@ import struct
 import cv2
 import numpy as np
 import pytest
-from scene import Scene, block, room
 from sensor_msgs.msg import CompressedImage, PointCloud2, PointField
 from std_msgs.msg import Header
 
 from sae_perception.errors import InputError
+from scene import Scene, block, room
 from vlm_nav.geometry import Pose
 from vlm_nav.ros import images
 from vlm_nav.ros.obstacles_node import cloud_points
@@ -17,7 +17,9 @@ FRAME = Scene([*room(), block(2, 0, colour="red")]).frame(Pose())
 HEADER = Header(frame_id="camera_color_optical_frame")
 
 
-@pytest.mark.parametrize(("encoding", "order"), [("rgb8", [0, 1, 2]), ("bgr8", [2, 1, 0]), ("bgra8", [2, 1, 0, 0])])
+@pytest.mark.parametrize(
+    ("encoding", "order"), [("rgb8", [0, 1, 2]), ("bgr8", [2, 1, 0]), ("bgra8", [2, 1, 0, 0])]
+)
 def test_f17_f21_colour_comes_out_as_rgb(encoding, order):
     message = images.image_msg(FRAME.color[..., order], encoding, HEADER)
     assert np.array_equal(images.color_from(message), FRAME.color)
@@ -65,6 +67,11 @@ def test_a_truncated_image_is_refused():
 
 def test_a_point_cloud_with_other_fields():
     rows = np.array([[9, 1, 2, 3, 9], [9, 4, 5, 6, 9]], np.float32)
-    fields = [PointField(name=n, offset=4 + 4 * i, datatype=PointField.FLOAT32) for i, n in enumerate("xyz")]
-    cloud = PointCloud2(height=1, width=2, fields=fields, point_step=20, row_step=40, data=rows.tobytes())
+    fields = [
+        PointField(name=n, offset=4 + 4 * i, datatype=PointField.FLOAT32)
+        for i, n in enumerate("xyz")
+    ]
+    cloud = PointCloud2(
+        height=1, width=2, fields=fields, point_step=20, row_step=40, data=rows.tobytes()
+    )
     assert cloud_points(cloud).tolist() == [[1, 2, 3], [4, 5, 6]]

@@ -1,16 +1,11 @@
 """The launch file as users run it. Needs Nav2, and a built and sourced ros2_ws."""
 
-import json
-import os
-import shutil
-import signal
 import subprocess
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
-from rig import Codes, Rig, until
 
+from rig import Codes, Rig, until
 from vlm_nav.sim.scorer import score_run
 from vlm_nav.sim.world import demo_world
 
@@ -30,7 +25,13 @@ def test_missions_in_gazebo(tmp_path, instruction, expected, seed, namespace):
     (settings := tmp_path / "settings.yaml").write_text(f"mission.run_dir: {tmp_path / 'runs'}")
     arguments = {"sim": "true", "instruction": instruction, "seed": seed, "params_file": settings}
     arguments |= {"namespace": namespace} if namespace else {}
-    command = ["ros2", "launch", "vlm_nav", "go1.launch.py", *(f"{k}:={v}" for k, v in arguments.items())]
+    command = [
+        "ros2",
+        "launch",
+        "vlm_nav",
+        "go1.launch.py",
+        *(f"{k}:={v}" for k, v in arguments.items()),
+    ]
     log = tmp_path / "launch.log"
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as launch:
         try:
@@ -41,11 +42,20 @@ def test_missions_in_gazebo(tmp_path, instruction, expected, seed, namespace):
             launch.kill()
     [folder] = (tmp_path / "runs").iterdir()
     truth = score_run(demo_world(seed), folder, expected)
-    assert (truth["success"], truth["false_arrivals"], truth["collisions"]) == (True, 0, 0), log.read_text()
+    assert (truth["success"], truth["false_arrivals"], truth["collisions"]) == (True, 0, 0), (
+        log.read_text()
+    )
 
 
 def test_f04_without_nav2s_servers_the_mission_names_what_is_missing(tmp_path):
     settings = {"navigation.navigator": "nav2", "mission.ready_timeout": 20}
-    with Rig(tmp_path, settings, ["perception", "mission", "obstacles", "gate", "driver", "camera", "lidar", "clock"]) as rig:
+    with Rig(
+        tmp_path,
+        settings,
+        ["perception", "mission", "obstacles", "gate", "driver", "camera", "lidar", "clock"],
+    ) as rig:
         result = rig.follow("red")
-    assert (result.error_code, "navigate_to_pose" in result.error_msg) == (Codes.NAVIGATOR_FAILED, True)
+    assert (result.error_code, "navigate_to_pose" in result.error_msg) == (
+        Codes.NAVIGATOR_FAILED,
+        True,
+    )

@@ -4,9 +4,9 @@ import time
 from importlib.util import find_spec
 
 import pytest
+
 from rig import BLUE, RED, Codes, Rig, until
 from scene import block, distance_to
-
 from vlm_nav.geometry import STILL
 
 NEEDS_NAV2 = pytest.mark.skipif(not find_spec("nav2_simple_commander"), reason="needs Nav2")
@@ -15,7 +15,10 @@ NEEDS_NAV2 = pytest.mark.skipif(not find_spec("nav2_simple_commander"), reason="
 @pytest.fixture(scope="module", params=["builtin", pytest.param("nav2", marks=NEEDS_NAV2)])
 def rig(request, tmp_path_factory):
     # F09: with Nav2, the one setting makes every velocity topic stamped.
-    settings = {"navigation.navigator": request.param, "base.stamped_cmd_vel": request.param == "nav2"}
+    settings = {
+        "navigation.navigator": request.param,
+        "base.stamped_cmd_vel": request.param == "nav2",
+    }
     with Rig(tmp_path_factory.mktemp(request.param), settings) as rig:
         yield rig
 
@@ -70,4 +73,6 @@ def test_stops_for_a_person_who_steps_in_and_goes_on_when_they_leave(rig):
 def test_a_target_across_a_stairwell_is_unreachable(rig):
     rig.scene.pits.append([-0.7, -2, 0.4, 2])
     result = rig.follow("blue", 240)
-    assert (result.outcome, result.error_code) == ("unreachable", Codes.UNREACHABLE), result.error_msg
+    assert (result.outcome, result.error_code) == ("unreachable", Codes.UNREACHABLE), (
+        result.error_msg
+    )

@@ -13,5 +13,7 @@ def test_perception_on_another_host_with_loss_a_cut_link_and_a_skewed_clock(need
     needs(subprocess.run([*UNSHARE, "true"]).returncode == 0, "network namespaces")
     path = os.pathsep.join([str(HERE.parent), os.environ.get("PYTHONPATH", "")])
     command = [*UNSHARE, sys.executable, HERE / "two_hosts.py", tmp_path]
-    done = subprocess.run(command, env=os.environ | {"PYTHONPATH": path}, capture_output=True, text=True)
+    done = subprocess.run(
+        command, env=os.environ | {"PYTHONPATH": path}, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr

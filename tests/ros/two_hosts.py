@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 from rig import Codes, Rig, until
-
 from vlm_nav.dds import confined_environment
 from vlm_nav.settings import Network
 
@@ -13,7 +12,9 @@ ROBOT, HOST = "192.0.2.1", "192.0.2.2"  # addresses reserved for examples, and o
 
 
 def shell(script, *prefix):
-    return subprocess.run([*prefix, "sh", "-ec", script], check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(
+        [*prefix, "sh", "-ec", script], check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
 def lose(percent):
@@ -32,12 +33,23 @@ def main(folder):
     # Each host has its own /dev/shm, or DDS would bypass the link.
     alone = "mount -t tmpfs none /dev/shm; ip link set lo up; sysctl -qw net.ipv6.conf.default.disable_ipv6=1"
     shell(alone)
-    holder = ["setpriv", "--pdeathsig", "KILL", "unshare", "-nm", "sh", "-c", f"{alone}; echo; exec sleep 900"]
+    holder = [
+        "setpriv",
+        "--pdeathsig",
+        "KILL",
+        "unshare",
+        "-nm",
+        "sh",
+        "-c",
+        f"{alone}; echo; exec sleep 900",
+    ]
     host = subprocess.Popen(holder, stdout=subprocess.PIPE)
     host.stdout.readline()
     on_host = ["nsenter", "-t", str(host.pid), "-n", "-m", f"--wd={Path.cwd()}"]
     shell(f"ip link add robot type veth peer name host netns {host.pid}")
-    shell(f"ip addr add {ROBOT}/24 dev robot; ip link set robot up; ip route add default via {HOST}")
+    shell(
+        f"ip addr add {ROBOT}/24 dev robot; ip link set robot up; ip route add default via {HOST}"
+    )
     shell(f"ip addr add {HOST}/24 dev host; ip link set host up", *on_host)
 
     (folder / "default").mkdir()
@@ -46,9 +58,20 @@ def main(folder):
     assert packets_sent() == 0, "by default nothing may leave the machine"
 
     remote = {"perception.remote": True, "network": {"address": ROBOT, "peer": HOST}}
-    with Rig(folder, remote, ["mission", "navigator", "obstacles", "gate", "driver", "camera", "lidar", "clock"]) as rig:
+    with Rig(
+        folder,
+        remote,
+        ["mission", "navigator", "obstacles", "gate", "driver", "camera", "lidar", "clock"],
+    ) as rig:
         theirs = confined_environment(Network(address=HOST, peer=ROBOT))
-        skewed = ["env", *(f"{k}={v}" for k, v in theirs.items()), "DONT_FAKE_MONOTONIC=1", "faketime", "-f", "-90m"]
+        skewed = [
+            "env",
+            *(f"{k}={v}" for k, v in theirs.items()),
+            "DONT_FAKE_MONOTONIC=1",
+            "faketime",
+            "-f",
+            "-90m",
+        ]
         rig.commands["perception"] = [*on_host, *skewed, *rig.commands["perception"]]
         rig.start("perception")
         lose(5)

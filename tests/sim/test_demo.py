@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+
 from rig import until
 
 
@@ -51,18 +52,27 @@ def test_water_the_plant(tmp_path):
     truth = result["truth"]
     assert [arrival["kind"] for arrival in truth["arrivals"]] == ["watering can", "plant"]
     assert (truth["success"], truth["false_arrivals"], truth["collisions"]) == (True, 0, 0)
-    assert {"events.jsonl", "mission-1.png"} <= {file.name for file in Path(result["run_dir"]).iterdir()}
+    assert {"events.jsonl", "mission-1.png"} <= {
+        file.name for file in Path(result["run_dir"]).iterdir()
+    }
 
 
 def test_an_absent_target_is_not_found(tmp_path):
     demo = Demo(tmp_path, "go to the teapot", "--expect", "teapot")
     status, result = demo.finish()
     assert (status, result["outcome"]) == (1, "not_found"), demo.progress()
-    assert result["truth"] == {"arrivals": [], "collisions": 0, "success": True, "false_arrivals": 0}
+    assert result["truth"] == {
+        "arrivals": [],
+        "collisions": 0,
+        "success": True,
+        "false_arrivals": 0,
+    }
 
 
 def test_two_demos_keep_apart_stay_on_loopback_and_leave_nothing_behind(tmp_path_factory):
-    first, second = (Demo(tmp_path_factory.mktemp("demo"), text) for text in ("find a sofa", "find a bed"))
+    first, second = (
+        Demo(tmp_path_factory.mktemp("demo"), text) for text in ("find a sofa", "find a bed")
+    )
     until(lambda: "plan: " in first.progress() and "plan: " in second.progress(), 300)
     assert ("bed" in first.progress(), "sofa" in second.progress()) == (False, False)
     # Gazebo's discovery socket is the one exception: it takes multicast, on loopback alone.

@@ -23,7 +23,10 @@ def judge(poses, expected, outcome="succeeded", seconds=10):
 def test_arrivals_in_order_succeed():
     truth = judge([AT_CAN, AT_PLANT], ["watering can", "plant"])
     assert (truth["success"], truth["false_arrivals"], truth["collisions"]) == (True, 0, 0)
-    assert truth["arrivals"][0] == {"kind": "watering can", "distance": pytest.approx(0.69, abs=0.02)}
+    assert truth["arrivals"][0] == {
+        "kind": "watering can",
+        "distance": pytest.approx(0.69, abs=0.02),
+    }
 
 
 @pytest.mark.parametrize("pose", [(0.8, 0, 0), (1.2, 0, 1.0), (2.95, 0, np.pi), AT_PLANT])

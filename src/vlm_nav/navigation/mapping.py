@@ -91,7 +91,9 @@ class Mapper:
                 self.correction = guess.compose(odometry.inverse())
         if _moved(self._mapped_at, guess, 0.5, np.inf):
             self._mapped_at = guess
-            self._landmarks = (self._landmarks + as_cloud(guess.apply(hits))).voxel_down_sample(0.02)
+            self._landmarks = (self._landmarks + as_cloud(guess.apply(hits))).voxel_down_sample(
+                0.02
+            )
 
 
 def _moved(start: Pose | None, end: Pose, distance: float, angle: float) -> bool:

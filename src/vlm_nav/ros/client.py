@@ -40,7 +40,9 @@ class Client:
     def await_release(self) -> None:
         """Wait, however long it takes, for a gate that is not stopped."""
         states: list[GateStatus] = []
-        listener = self._node.create_subscription(GateStatus, "gate/status", lambda s: states.append(s), LATEST)
+        listener = self._node.create_subscription(
+            GateStatus, "gate/status", lambda s: states.append(s), LATEST
+        )
         while not states or states.pop().latched:
             self._spin()
         self._node.destroy_subscription(listener)

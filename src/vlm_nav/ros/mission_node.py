@@ -34,7 +34,9 @@ class MissionNode(StackNode):
         self._navigator: ActionNavigator
         if self.settings.navigation.navigator == "nav2":
             if find_spec("nav2_simple_commander") is None:
-                raise SetupError("Nav2 is missing; install it with: sudo apt install ros-jazzy-navigation2")
+                raise SetupError(
+                    "Nav2 is missing; install it with: sudo apt install ros-jazzy-navigation2"
+                )
             from vlm_nav.ros.nav2 import Nav2Navigator
 
             self._navigator = Nav2Navigator(self, self._watch)

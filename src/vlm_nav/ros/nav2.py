@@ -62,10 +62,14 @@ class Nav2Navigator(ActionNavigator):
         self._thread.join()
 
     def problem(self) -> str:
-        return super().problem() or ("" if self._is_active() else "Nav2's bt_navigator is not active")
+        return super().problem() or (
+            "" if self._is_active() else "Nav2's bt_navigator is not active"
+        )
 
     def go(self, goal: Pose) -> None:
-        self._run(self._commander.nav_to_pose_client, NavigateToPose.Goal(pose=map_pose_msg(goal, 0)))
+        self._run(
+            self._commander.nav_to_pose_client, NavigateToPose.Goal(pose=map_pose_msg(goal, 0))
+        )
 
     def turn(self, heading: float) -> None:
         goal = Spin.Goal(target_yaw=wrap(heading - self.pose().yaw))
@@ -91,7 +95,9 @@ class Nav2Navigator(ActionNavigator):
 
     def _pose_at(self, stamp: float | None) -> Pose | None:
         try:
-            found = self._transforms.lookup_transform(MAP, BASE, Time(nanoseconds=round((stamp or 0) * 1e9)))
+            found = self._transforms.lookup_transform(
+                MAP, BASE, Time(nanoseconds=round((stamp or 0) * 1e9))
+            )
         except TransformException:
             return None
         if stamp is None and abs(self._node.now() - seconds(found.header.stamp)) > MAX_POSE_AGE:
