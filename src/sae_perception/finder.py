@@ -12,7 +12,7 @@ from sae_perception.categories import CategoryMap, paint_categories
 from sae_perception.context import Context
 from sae_perception.grounding import Grounder
 from sae_perception.regions import Box, Image, Region
-from sae_perception.verdict import ACCEPT, Verdict, confidence
+from sae_perception.verdict import ACCEPT, SURE, Verdict, confidence
 from sae_perception.vlm import Vlm
 from sae_perception.words import COLOURS, Words, split_colour
 
@@ -21,8 +21,6 @@ NAMING_OPENING = " The main object in this image is a"
 MAX_REGIONS, MAX_PER_LABEL = 16, 3
 CHECKS_PER_TARGET = 2
 """Regions that get the full check on the detector's word, and again on the model's."""
-SURE = 0.95
-"""The confidence at which the search for a target ends."""
 GLANCE_SIZE = 256
 """Pixels. The model cannot name a crop this small, but it can rank crops, five times as fast."""
 UNLIKELY, UNLIKELY_SYNONYM = -7.0, -5.5

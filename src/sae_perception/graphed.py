@@ -56,7 +56,8 @@ class GraphedDecoder:
             self._advance = self._compile()
             self._load(asked)
         token, reliability = int(self._token), float(asked.reliability.sum())
-        tokens, reliabilities = [], []
+        tokens: list[int] = []
+        reliabilities: list[float] = []
         while token not in stops and len(tokens) < max_tokens:
             tokens.append(token)
             reliabilities.append(reliability)

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+SURE = 0.95
+"""The confidence from which no other region need be checked for the target."""
 ACCEPT = 0.6
 """The confidence from which a region counts as the target."""
 DOUBT = 0.25

@@ -64,7 +64,7 @@ class Vlm:
     def see(
         self, images: Sequence[Image], categories: Sequence[CategoryMap], size: int | None = None
     ) -> Context:
-        """Read one image a row. A smaller `size` in pixels is quicker, where the model allows it."""
+        """Read one image a row. A smaller `size` in pixels is quicker, with SmolVLM."""
         pixels = self.processor.image_processor(
             [[image] for image in images] if self._tiled else list(images),
             return_tensors="pt",

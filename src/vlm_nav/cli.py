@@ -156,10 +156,10 @@ def send(
     from vlm_nav.instruction import cleaned
 
     instruction = cleaned(instruction)
-    _enter_ros(_settings(config))
+    _enter_ros(settings := _settings(config))
     from vlm_nav.ros.client import connected, summary
 
-    with connected(namespace) as client:
+    with connected(namespace, settings.mission.ready_timeout if when_ready else 15) as client:
         if when_ready:
             client.await_release()
         result = client.follow(instruction, lambda message: print(message, file=sys.stderr))

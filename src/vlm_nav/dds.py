@@ -2,7 +2,9 @@
 
 import hashlib
 import ipaddress
+import os
 import re
+import socket
 from pathlib import Path
 
 from sae_perception.errors import InputError
@@ -80,3 +82,18 @@ def ros_namespace(name: str) -> str:
     if not re.fullmatch(r"/?([A-Za-z_]\w*(/|$))*", name, re.ASCII) or len(name) > 100:
         raise InputError(f"{name!r} is not a ROS namespace: use letters, digits, _ and /")
     return "/" + name.strip("/")
+
+
+def claim_namespace(namespace: str) -> socket.socket:
+    """Held by a stack's gate. Two stacks that shared their topics would drive each other's base."""
+    domain = os.environ.get("ROS_DOMAIN_ID") or "0"
+    claim = socket.socket(socket.AF_UNIX)
+    try:  # an abstract socket's name is free again as soon as its owner ends
+        claim.bind(f"\0vlm_nav/{hashlib.sha256(f'{domain}{namespace}'.encode()).hexdigest()}")
+    except OSError:
+        claim.close()
+        raise InputError(
+            f"vlm_nav already runs in namespace {namespace} of domain {domain}; "
+            "stop it, or choose another namespace or ROS_DOMAIN_ID"
+        ) from None
+    return claim

@@ -13,7 +13,7 @@ from typing import Any
 from vlm_nav.processes import Supervisor
 from vlm_nav.record import FORMAT_VERSION, new_run_dir
 from vlm_nav.ros.client import connected, summary
-from vlm_nav.settings import Network, Settings
+from vlm_nav.settings import Settings
 from vlm_nav.sim.scorer import score_run
 from vlm_nav.sim.world import demo_world
 from vlm_nav.stack import build_stack
@@ -32,8 +32,7 @@ def run_demo(
     # Loopback keeps the demo off the network. A namespace of its own keeps it from other demos,
     # and from a real robot's nodes on this machine, even if their domains are the same.
     namespace = f"demo_{uuid.uuid4().hex[:12]}"
-    alone = {"network": Network().model_dump(), "perception.remote": False}
-    alone |= {"base.driver": "none", "navigation.navigator": "builtin"}
+    alone = {"base.driver": "none", "navigation.navigator": "builtin"}
     topics = {
         name: value.lstrip("/")
         for name, value in settings.dotted().items()

@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from sae_perception.errors import InputError, first_line
 from vlm_nav.camera import MAX_DEPTH, MIN_DEPTH, Frame, Intrinsics, depth_in_metres
@@ -60,7 +60,7 @@ def _decode(path: Path, mode: int) -> NDArray[Any]:
             _check_size(path, image.width * image.height)
             image.load()
         pixels = cv2.imdecode(np.fromfile(path, dtype=np.uint8), mode)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         pixels = (
             cv2.imdecode(np.fromfile(path, dtype=np.uint8), mode) if path.stat().st_size else None
         )

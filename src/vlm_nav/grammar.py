@@ -14,16 +14,34 @@ _MOTION = re.compile(
     r"to|towards?|near|at|by|for|beside|behind|of|on|is|are|was|where's|s|go|going|get|find|finding|found"
     r"|(visit|approach|reach|seek|fetch|bring|show|inspect|check|see|spot|want|need)(s|n|ed|ing)?|locat\w+"
 )
-_NEGATED = re.compile(
-    r"\b(?:don'?t|not|never|avoid\w*|ignore|without|away from|instead of)\b.*?(?=[,;.!?]|\b(?:but|then)\b|$)"
+_GO = "go|walk|head|move|come|find|visit|look|navigate|approach"
+_NEXT_ORDER = (
+    rf"(?:(?:please|just|instead) )*(?:{_GO}|(?!(?:n?or|and|to|near)\b)\w+ (?:{_DETERMINERS}))\b"
 )
-_THEN = re.compile(r"[;!?]|\.(?!\S)|\b(?:(?:and )?(?:then|after that|afterwards|finally|lastly))\b")
-_EARLIER = re.compile(r"\b(?:(?:but|and) first|(?:but )?before that)\b")
+# A prohibition runs on through a list of things, up to the next order.
+_END = rf"[;.!?]|$|\b(?:but|then)\b|(?:,|\band) +(?:and )?{_NEXT_ORDER}"
+_NEGATED = re.compile(
+    rf"\bwithout\b.*?(?={_END}|\b(?:{_GO})\b)"
+    r"|\b(?:\w+n't|dont|cannot|not|never|no need|avoid\w*|ignor\w+|skip\w*|except|rather than"
+    rf"|(?:away|apart) from|(?:instead|clear) of)\b.*?(?={_END})"
+)
+# Idioms that only look like prohibitions or words of time, and what they mean.
+_IDIOMS = {
+    r"(?:don'?t|do not) forget(?: to)?|why (?:don't you|not)|at once|once (?:more|again)": "",
+    r"(?:but )?not (?:before|until)": "after",
+    r"and after(?= (?:go|walk|head|find|visit)\b)|after (?:this|that)|afterwards?": "then",
+    r"before (?:that|this|you do(?: that| so)?|doing (?:that|so))": "but first",
+    r"but ([^,;.]+) first": r"but first \1",
+}
+_THEN = re.compile(r"[;!?]|\.(?!\S)|\b(?:(?:and )?(?:then|finally|lastly))\b")
+_EARLIER = re.compile(r"\b(?:but|and) first\b")
 _SUBORDINATE = re.compile(r"(?<!look )\b(before|after|once)\b")
 
 
 def clauses_in_order(text: str) -> list[str]:
     """Split lower-case text at words of time, in the order asked for, less what it forbids."""
+    for idiom, meaning in _IDIOMS.items():
+        text = re.sub(rf"\b(?:{idiom})\b", meaning, text)
     text = _NEGATED.sub("", text)
     later, *earlier = _EARLIER.split(text, maxsplit=1)
     if earlier:

@@ -12,6 +12,8 @@ from vlm_nav.settings import Mount
 
 RANGE = 2.5
 SAMPLES_ACROSS = 160
+BLIND_PATCH = (5, 16)
+"""Rows and columns of samples with no reading that may be a drop too deep or dark to measure."""
 CELL = 0.04
 ODOMETRY_DRIFT, MAX_ERROR = 0.02, 0.15
 """A point is forgotten once this share of the motion since could have moved it so many metres."""
@@ -20,8 +22,9 @@ ODOMETRY_DRIFT, MAX_ERROR = 0.02, 0.15
 class Hazards:
     """Remembers hazards near the robot, as the camera loses them before the feet get there."""
 
-    def __init__(self) -> None:
-        self._points = np.empty((0, 3))
+    def __init__(self, trust_unseen_floor: bool = False) -> None:
+        self._trust_unseen_floor = trust_unseen_floor
+        self._points: Points = np.empty((0, 3))
         """In the odometry frame. A drop is kept as the point where the floor should have been."""
         self._errors = np.empty(0)
         self._pose = Pose()
@@ -40,6 +43,11 @@ class Hazards:
         stride = max(1, round(intrinsics.width / SAMPLES_ACROSS))
         seen = to_body(intrinsics.unproject(depth, stride), mount)
         found = _find(seen, mount)
+        if not self._trust_unseen_floor:
+            rays = to_body(intrinsics.unproject(np.ones_like(depth), stride), mount)
+            blind = ndimage.binary_opening(np.isnan(seen[..., 0]), np.ones(BLIND_PATCH))
+            found = np.vstack([found, _at_floor(rays[blind & (rays[..., 2] < mount.z)], mount)])
+        found = found[np.hypot(found[:, 0], found[:, 1]) < RANGE]
         points = np.vstack([found, kept[keep]])
         errors = np.r_[np.zeros(len(found)), errors[keep]]
         in_odom = pose.apply(points)
@@ -60,11 +68,13 @@ def _find(seen: Points, mount: Mount) -> Points:
     # Single pixels are noise.
     solid = ndimage.binary_opening((height > tolerance) & (height < body.HEIGHT), np.ones((2, 1)))
     below = seen[ndimage.binary_opening(height < -tolerance - 0.03, np.ones((2, 2)))]
+    return np.vstack([seen[solid], _at_floor(below, mount)])
+
+
+def _at_floor(points: Points, mount: Mount) -> Points:
+    """Where the camera's rays through these points would meet the floor."""
     camera = np.array([mount.x, mount.y, mount.z])
-    missing_floor = camera + (below - camera) * (mount.z / (mount.z - below[:, 2:]))
-    missing_floor[:, 2] = 0
-    found = np.vstack([seen[solid], missing_floor])
-    return np.asarray(found[np.hypot(found[:, 0], found[:, 1]) < RANGE])
+    return np.asarray(camera + (points - camera) * (mount.z / (mount.z - points[:, 2:])))
 
 
 def _disproved(

@@ -13,7 +13,7 @@ import yaml
 
 from sae_perception.errors import InputError, UserFacingError
 from vlm_nav import body
-from vlm_nav.dds import ros_namespace
+from vlm_nav.dds import claim_namespace, ros_namespace
 from vlm_nav.description import robot_description
 from vlm_nav.instruction import cleaned
 from vlm_nav.provision.models import fetch_models
@@ -45,7 +45,8 @@ def plan(arguments: dict[str, str]) -> dict[str, Any]:
     if settings.navigation.map and not Path(settings.navigation.map).expanduser().is_file():
         raise InputError(f"there is no map file {settings.navigation.map}")
     use_sim_time, rviz = sim or flag("use_sim_time"), flag("rviz")
-    if not settings.perception.remote:
+    claim_namespace(namespace).close()
+    if sim or not settings.perception.remote:
         fetch_models(settings)
     folder = default_run_dir(settings)
     seed = int(arguments["seed"]) if sim else None

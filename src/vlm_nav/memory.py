@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 
 from scipy.spatial import KDTree
 
-from sae_perception.verdict import DOUBT, Verdict
+from sae_perception.verdict import ACCEPT, DOUBT, SURE, Verdict
 from vlm_nav.geometry import Points, Pose
 
+APART = 0.3
+"""Metres between two views for them to count as separate evidence."""
 SAME_OBJECT = 0.3
 """Metres between two surfaces, seen from above, within which they are one object."""
 
@@ -19,10 +21,24 @@ class Candidate:
     views: list[tuple[Pose, float]] = field(default_factory=list)
     """From where it was seen, and with what confidence."""
     dismissed: bool = False
+    reopened: bool = False
 
     @property
     def confidence(self) -> float:
         return max(confidence for _, confidence in self.views)
+
+    @property
+    def seen_from(self) -> Pose:
+        return self.views[-1][0]
+
+    def is_confirmed(self, cramped: bool) -> bool:
+        """By the latest view and one from elsewhere; with no room to move, by two sure views."""
+        *earlier, (place, latest) = self.views
+        return any(
+            min(latest, confidence) >= (ACCEPT if pose.distance_to(place.xy) > APART else SURE)
+            for pose, confidence in earlier
+            if cramped or pose.distance_to(place.xy) > APART
+        )
 
 
 class Memory:
@@ -45,6 +61,8 @@ class Memory:
             if verdict.confidence <= candidate.views[-1][1]:
                 return
             candidate.views.pop()
+        if candidate.dismissed and not candidate.reopened and verdict.confidence >= SURE:
+            candidate.dismissed, candidate.reopened = False, True
         candidate.surface = surface
         candidate.views.append((seen_from, verdict.confidence))
 

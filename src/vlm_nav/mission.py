@@ -89,6 +89,8 @@ class Mission:
                 self._step += 1
         except MissionError as error:
             code, message = error.code, str(error)
+            if code == Code.UNREACHABLE and self._settings.safety.dry_run:
+                message = "this is a dry run, so the robot did not move"
         outcomes = ["succeeded"] * self._step + [code.outcome] + ["skipped"] * len(self._targets)
         result = Result(code, message, self._targets, outcomes[: len(self._targets)])
         self._record.end(self._senses.now(), code, message, self._memory.candidates)
@@ -106,7 +108,11 @@ class Mission:
                     continue
             if candidate is None:
                 seen = f"{self._looks} looks over {self._search.area:.0f} m\u00b2"
-                raise blocked or MissionError(Code.NOT_FOUND, f"no {target} confirmed in {seen}")
+                raise (
+                    blocked
+                    or self._search.stuck
+                    or MissionError(Code.NOT_FOUND, f"no {target} confirmed in {seen}")
+                )
             try:
                 if self._confirm(candidate):
                     return self._approach(candidate)
@@ -114,7 +120,8 @@ class Mission:
             except MissionError as error:
                 if error.code != Code.UNREACHABLE:
                     raise
-                blocked = MissionError(error.code, f"cannot reach the {target}: {error}")
+                if candidate.confidence >= ACCEPT:
+                    blocked = MissionError(error.code, f"cannot reach the {target}: {error}")
             candidate.dismissed = True
 
     def _look(self) -> None:
@@ -135,7 +142,13 @@ class Mission:
             pose = self._navigator.pose()
             distance = self._viewing_distance(candidate.surface)
             view = stand_off(
-                self._navigator.costmap(), pose, candidate.surface, distance, 0.5, tried
+                self._navigator.costmap(),
+                pose,
+                candidate.surface,
+                candidate.seen_from,
+                distance,
+                0.5,
+                tried,
             )
             if view:
                 self._navigator.go(view)
@@ -144,10 +157,9 @@ class Mission:
             tried.append(self._navigator.pose())
             before = len(candidate.views)
             self._look()
-            confident = [confidence >= ACCEPT for _, confidence in candidate.views]
-            if len(confident) > before and confident[-1] and sum(confident) >= 2:
+            if len(candidate.views) > before and candidate.is_confirmed(cramped=view is None):
                 return True
-            if len(confident) == before and not any(confident):
+            if len(candidate.views) == before and candidate.confidence < ACCEPT:
                 break
         return False
 
@@ -164,7 +176,9 @@ class Mission:
         surface, wanted = candidate.surface, self._settings.navigation.stand_off
         for _ in range(TRIES):
             pose = self._navigator.pose()
-            goal = stand_off(self._navigator.costmap(), pose, surface, wanted, 0.88 - wanted)
+            goal = stand_off(
+                self._navigator.costmap(), pose, surface, candidate.seen_from, wanted, 0.88 - wanted
+            )
             if goal is None:
                 raise MissionError(Code.UNREACHABLE, "there is no free place in front of it")
             self._navigator.go(goal)

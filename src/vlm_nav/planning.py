@@ -101,6 +101,8 @@ class Planner:
         steps: list[str] = []
         for clause in clauses_in_order(cleaned(instruction).lower()):
             things = list(self._named_things(clause))
+            if steps and not things and re.search(r"\bit\b", clause):  # "..., then mop it"
+                things, clause = steps[-1:], re.sub(r"\bit\b", f"the {steps[-1]}", clause)
             tool = self._tool(clause, things) if things else None
             for thing in [tool, *things] if tool and tool not in steps + things else things:
                 steps += [thing] * (steps[-1:] != [thing])

@@ -14,6 +14,8 @@ COMMAND_TIMEOUT = 0.3
 """Also how long the mission's permit lasts."""
 REACTION_TIME = 0.3
 """From an obstacle's appearing to the legs' slowing down."""
+USUAL_DELAY = 0.15
+"""The part of that which sensors may take; a reading that comes later widens the berth."""
 MAX_TILT = math.radians(40)
 STICK_DEAD_ZONE = 0.1
 
@@ -47,6 +49,7 @@ class Gate:
             self._sensors.append("robot state")
         self._heard: dict[str, float] = {}
         self._obstacles: dict[str, Points] = {}
+        self._delays: dict[str, float] = {}
         self._alarms: dict[str, str] = {}
         self._latched = "waiting for the first release" if self._limits.start_stopped else ""
         self._command = self._output = STILL
@@ -66,13 +69,19 @@ class Gate:
             self._odometry = pose
             self.heard("odometry", now)
 
-    def obstacles(self, source: str, points: Points, seen_from: Pose | None, now: float) -> None:
+    def obstacles(
+        self, source: str, points: Points, seen_from: Pose | None, now: float, age: float = 0.0
+    ) -> None:
         """Replace a sensor's obstacles with body-frame points seen from an odometry pose."""
         self._obstacles[source] = (seen_from or self._odometry).apply(points)
+        self._delays[source] = max(0.0, age - USUAL_DELAY)
         self.heard(source, now)
 
     def battery(self, charge: float) -> None:
         self._alarm("battery", f"the battery is at {charge:.0%}", charge < self._limits.min_battery)
+
+    def standing(self, is_standing: bool) -> None:
+        self._alarm("posture", "the robot is not standing; call stand_up", not is_standing)
 
     def tilt(self, angle: float) -> None:
         self._alarm("tilt", "the robot has fallen", not angle < MAX_TILT)
@@ -102,7 +111,7 @@ class Gate:
         wanted = self._command.limited(self._limits.max_speed, self._limits.max_turn_rate)
         self._output = self._accelerated(wanted, elapsed)
         obstacles = self._odometry.inverse().apply(np.vstack(list(self._obstacles.values())))
-        horizon = stopping_time(wanted, self._settings)
+        horizon = stopping_time(wanted, self._settings) + max(self._delays.values())
         if body.would_hit(obstacles, wanted, horizon, self._limits.obstacle_margin) or (
             body.would_hit(obstacles, self._output, horizon, self._limits.obstacle_margin)
         ):

@@ -24,6 +24,8 @@ class Search:
         self._navigator = navigator
         self._places: list[Pose] = []
         self._views: list[Pose] = []
+        self.stuck: MissionError | None = None
+        """Set while the robot has been unable to look all round from anywhere."""
         self._seen: set[tuple[int, int]] = set()
 
     @property
@@ -44,7 +46,10 @@ class Search:
                 if error.code != Code.UNREACHABLE:
                     raise
                 self._views.clear()  # give this place up
+                if len(self._places) == 1:
+                    self.stuck = MissionError(error.code, f"cannot look around: {error}")
             else:
+                self.stuck = None
                 self._seen |= _covered(self._navigator.costmap(), self._navigator.pose(), fov)
                 return True
         return False

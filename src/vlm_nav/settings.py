@@ -56,14 +56,15 @@ class Base(Section):
 
 
 class Safety(Section):
-    max_speed: float = Field(0.5, gt=0, le=1.0)
-    max_turn_rate: float = Field(1.0, gt=0, le=4.0)
+    max_speed: float = Field(default=0.5, gt=0, le=1.0)
+    max_turn_rate: float = Field(default=1.0, gt=0, le=4.0)
     max_acceleration: PositiveFloat = 1.0
     max_turn_acceleration: PositiveFloat = 3.0
     obstacle_margin: PositiveFloat = 0.05
     sensor_timeout: PositiveFloat = 0.4
     min_battery: Share = 0.15
     start_stopped: bool = True
+    trust_unseen_floor: bool = False
     dry_run: bool = False
 
 
@@ -72,14 +73,14 @@ class Perception(Section):
     grounder: Literal["detr", "yolo-world"] = "detr"
     detector: str = ""
     device: str = "auto"
-    sae_strength: float = Field(0.5, ge=0)
+    sae_strength: float = Field(default=0.5, ge=0)
     remote: bool = False
 
 
 class Navigation(Section):
     navigator: Literal["builtin", "nav2"] = "builtin"
     map: str = ""
-    stand_off: float = Field(0.7, ge=0.55, le=0.85)
+    stand_off: float = Field(default=0.7, ge=0.55, le=0.85)
 
 
 class Mission(Section):
@@ -183,7 +184,7 @@ def read_yaml(path: Path) -> dict[Any, Any]:
 def _flatten(values: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
     if prefix.count(".") > 8:
         raise InputError(f"setting {prefix[:-1]} is nested too deeply")
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         if isinstance(value, Mapping):
             flat |= _flatten(value, f"{prefix}{key}.")

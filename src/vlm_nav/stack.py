@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from vlm_nav.dds import LOOPBACK, confined_environment, ros_namespace
-from vlm_nav.settings import Settings
+from vlm_nav.settings import Network, Settings
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,8 @@ def simulated(settings: Settings) -> Settings:
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
         probe.bind((LOOPBACK, 0))
         base = {"host": LOOPBACK, "port": probe.getsockname()[1], "cmd_vel_topic": "sim/cmd_vel"}
-    return settings.updated({"base": base, "camera.driver": "none", "safety.start_stopped": False})
+    alone = {"network": Network().model_dump(), "perception.remote": False, "camera.driver": "none"}
+    return settings.updated(alone | {"base": base, "safety.start_stopped": False})
 
 
 def node_command(name: str, arguments: list[str]) -> list[str]:

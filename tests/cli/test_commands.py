@@ -14,7 +14,8 @@ from vlm_nav.files import read_frame
 from vlm_nav.geometry import Pose
 
 K = "462,462,320,180"
-INFO = "image_width: 640\nimage_height: 360\ncamera_matrix:\n  data: [462, 0, 320, 0, 462, 180, 0, 0, 1]\n"
+INFO = "image_width: 640\nimage_height: 360\n"
+INFO += "camera_matrix:\n  data: [462, 0, 320, 0, 462, 180, 0, 0, 1]\n"
 ECHO = "height: 360\r\nwidth: 640\r\nk:\r\n" + "".join(
     f"- {v}.0\r\n" for v in (462, 0, 320, 0, 462, 180, 0, 0, 1)
 )

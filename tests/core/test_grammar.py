@@ -19,6 +19,16 @@ from vlm_nav.instruction import cleaned
         "go to y, but first x, then z",
         "don't go to w, go to x then y then z",
         "x, not w, then y then z",
+        "don't ever go to the w, the v or the u; go to x then y then z",
+        "you shouldn't visit w, v and u. go to x then y then z",
+        "avoid the w and go to x, then y rather than w, then z",
+        "without touching the w go to x then y then z",
+        "don't forget to mop x, then y then z",
+        "go to y but not before x, then z",
+        "go to x and after this go to y and after go to z",
+        "go to x at once and y, then z",
+        "go to y, but go to x first, then z",
+        "go to y. before you do, visit x. then z",
     ],
 )
 def test_clauses_come_in_the_order_asked_for(text):

@@ -6,15 +6,19 @@ import math
 import numpy as np
 import pytest
 
+from sae_perception.verdict import Verdict
 from scene import CAMERA, LIDAR_ANGLES, MOUNT, Scene, block, distance_to, look_by_colour, room
 from vlm_nav import scans
-from vlm_nav.failures import Code
+from vlm_nav.failures import Code, MissionError
 from vlm_nav.geometry import STILL, Pose
 from vlm_nav.go1 import gait
 from vlm_nav.hazards import Hazards
+from vlm_nav.memory import Memory
 from vlm_nav.mission import Mission
+from vlm_nav.navigation.costmap import OCCUPIED, Costmap
 from vlm_nav.navigation.follower import Follower
 from vlm_nav.navigation.mapping import Mapper
+from vlm_nav.navigation.standoff import stand_off
 from vlm_nav.record import Record
 from vlm_nav.settings import Settings
 from vlm_nav.sim.noise import DriftingOdometry
@@ -151,3 +155,33 @@ def test_a_disk_that_fails_does_not_end_the_mission(tmp_path):
     record = Record(tmp_path, robot.costmap)
     tmp_path.rmdir()
     assert Mission(robot, robot, SETTINGS, record, lambda _: None).run("red").code == Code.NONE
+
+
+def test_never_stands_off_on_the_far_side_of_a_thin_wall():
+    cells = np.zeros((80, 80), dtype=np.int8)
+    cells[15:, 40] = OCCUPIED  # a wall at x = 2, with a door at its foot
+    surface, seen_from = np.array([[2.1, 2.5, 0.3]]), Pose(3.5, 2.5)
+    goal = stand_off(Costmap(cells, (0, 0), 0.05), Pose(1, 2.5), surface, seen_from, 0.7, 0.18)
+    assert goal.x > 2.5
+
+
+def test_a_robot_that_cannot_move_does_not_say_not_found(tmp_path):
+    def blocked(*_, **__):
+        raise MissionError(Code.UNREACHABLE, "the way is blocked")
+
+    robot = Robot()
+    robot.go = blocked
+    assert robot.follow("red", tmp_path).code == Code.UNREACHABLE
+
+
+def test_a_dismissed_candidate_gets_one_more_chance_and_one_spot_is_not_two_views():
+    memory, surface = Memory(), np.array([[3.0, 0, 0.3]])
+    for yaw in (0, 0.1):
+        memory.add(Verdict("cup", "cup", 0.7), surface, Pose(yaw=yaw))
+    candidate = memory.best("cup")
+    assert not candidate.is_confirmed(cramped=True)
+    for x, expected in ((1, candidate), (2, None)):
+        candidate.dismissed = True
+        memory.add(Verdict("cup", "cup", 0.99), surface, Pose(x))
+        assert memory.best("cup") is expected
+    assert candidate.is_confirmed(cramped=False)

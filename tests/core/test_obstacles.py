@@ -47,3 +47,12 @@ def test_a_lidar_mounted_backwards_and_upside_down():
 def test_a_3d_lidar_keeps_only_what_the_robot_could_hit():
     cloud = np.array([[1, 0, -0.5], [2, 0, 1.5], [3, 0, -0.2], [4, 0, 0], [np.nan, 0, 0]])
     assert scans.from_cloud(cloud, Mount(z=0.5)).hits() == pytest.approx(np.array([[3, 0]]))
+
+
+def test_floor_that_gives_no_reading_may_be_a_drop():
+    depth = Scene([]).frame(Pose()).depth
+    depth[depth > 1.5] = np.nan
+    assert Hazards().update(depth, CAMERA, MOUNT, Pose()).hits()[:, 0].min() == pytest.approx(
+        1.7, abs=0.1
+    )
+    assert len(Hazards(trust_unseen_floor=True).update(depth, CAMERA, MOUNT, Pose()).hits()) == 0

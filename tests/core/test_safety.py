@@ -91,3 +91,10 @@ def test_a_dry_run_never_moves():
 )
 def test_it_stops_before_an_obstacle_but_may_leave_or_pass_one(obstacle, command, moves):
     assert (Bench().run(command, obstacles=[obstacle]) != STILL) == moves
+
+
+def test_a_late_scan_widens_the_berth():
+    bench = Bench()
+    assert bench.run(Velocity(0.5), obstacles=[(0.9, 0)]) != STILL
+    bench.gate.obstacles("scan", np.array([(0.9, 0)]), None, bench.now, age=0.8)
+    assert bench.run(Velocity(0.5), 1, silent="scan") == STILL

@@ -1,6 +1,7 @@
 import pytest
 
 from sae_perception.errors import InputError
+from vlm_nav.dds import claim_namespace
 from vlm_nav.resources import resource
 from vlm_nav.settings import Settings, load_settings
 from vlm_nav.stack import simulated
@@ -39,9 +40,17 @@ def test_a_wrong_file_is_named_in_one_line(tmp_path, content, cause):
 
 
 def test_a_simulation_can_reach_neither_the_robot_nor_its_driver():
-    base = simulated(Settings()).base
+    settings = simulated(Settings().updated({"network.confine": False}))
+    base = settings.base
+    assert settings.network.confine
     assert base.host == "127.0.0.1"
     assert base.cmd_vel_topic != Settings().base.cmd_vel_topic
+
+
+def test_two_stacks_cannot_share_their_topics():
+    with claim_namespace("/test_claim"), pytest.raises(InputError, match="already runs"):
+        claim_namespace("/test_claim")
+    claim_namespace("/test_claim").close()
 
 
 def test_every_setting_is_documented():

@@ -28,6 +28,7 @@ BOXES = Scene([*room(), *lidded_box(1.7, 0.5, "red"), *lidded_box(1.7, -0.5, "bl
         ("water the plant", ["watering can", "plant"]),
         ("Cut the bread, please.", ["knife", "bread"]),
         ("go to the plant", ["plant"]),
+        ("go to the plant, then water it", ["plant", "watering can", "plant"]),
         ("walk to the lamp, then the plant, then the sofa", ["lamp", "plant", "sofa"]),
         ("Before you go to the sofa, visit the fridge", ["fridge", "sofa"]),
         ("get the watering can and water the plant", ["watering can", "plant"]),

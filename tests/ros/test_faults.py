@@ -80,6 +80,13 @@ def test_a_killed_mission_stops_the_robot_and_nothing_resumes_after_its_restart(
     assert rig.stops_after(lambda: None)[0] < 0.1
 
 
+def test_a_mission_node_that_is_told_to_end_still_gives_its_result(rig):
+    outcome = rig.walk_on()
+    assert_stops(rig, lambda: rig.signal("mission", signal.SIGTERM))
+    assert "shutting down" in until(outcome.result, 8).result.error_msg
+    rig.restart("mission")
+
+
 def test_f03_sigterm_to_the_driver(rig):
     outcome = rig.walk_on()
     assert_stops(rig, lambda: rig.signal("driver", signal.SIGTERM))
@@ -123,6 +130,7 @@ def test_f03_a_paused_clock(rig):
     [
         ({"sticks": (0.0, 0.0, 0.0, 0.6)}, "remote"),
         ({"charge": 9}, "battery"),
+        ({"body_height": 0.1}, "not standing"),
         (None, "stop service"),
     ],
 )

@@ -31,7 +31,8 @@ def packets_sent():
 
 def main(folder):
     # Each host has its own /dev/shm, or DDS would bypass the link.
-    alone = "mount -t tmpfs none /dev/shm; ip link set lo up; sysctl -qw net.ipv6.conf.default.disable_ipv6=1"
+    alone = "mount -t tmpfs none /dev/shm; ip link set lo up; "
+    alone += "sysctl -qw net.ipv6.conf.default.disable_ipv6=1"
     shell(alone)
     holder = [
         "setpriv",

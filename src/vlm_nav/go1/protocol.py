@@ -5,6 +5,7 @@ import struct
 import zlib
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 from vlm_nav.geometry import STILL, Velocity
 
@@ -114,7 +115,7 @@ def decode_state(packet: bytes) -> State:
     stored, expected = _stored_crc(packet, STATE_SIZE), crc(packet[:-4])
     if stored not in (expected, _masked(expected)):
         raise BadPacket("a wrong checksum")
-    fields = {}
+    fields: dict[str, Any] = {}
     for field, offset, layout in _STATE_LAYOUT:
         values = struct.unpack_from(layout, packet, offset)
         if not all(map(math.isfinite, values)):
@@ -122,7 +123,8 @@ def decode_state(packet: bytes) -> State:
         fields[field] = values if len(values) > 1 else values[0]
     if not 0.9 < math.hypot(*fields["quaternion"]) < 1.1:
         raise BadPacket("no orientation, as when the firmware does not match")
-    return State(**fields | {"velocity": Velocity(*fields["velocity"])})
+    fields["velocity"] = Velocity(*fields["velocity"])
+    return State(**fields)
 
 
 def _stored_crc(packet: bytes, size: int) -> int:

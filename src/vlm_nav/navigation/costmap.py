@@ -69,5 +69,7 @@ class Costmap:
         here = np.s_[
             max(row - reach, 0) : row + reach + 1, max(column - reach, 0) : column + reach + 1
         ]
-        blocked[here] &= self.clearance[here] < min(self.clearance[row, column], PASSING_CLEARANCE)
+        blocked[here] &= self.clearance[here] < min(
+            float(self.clearance[row, column]), PASSING_CLEARANCE
+        )
         return MCP_Geometric(np.where(blocked, np.inf, costs))

@@ -13,6 +13,8 @@ from vlm_nav.settings import Settings
 
 POSITION_TOLERANCE, HEADING_TOLERANCE = 0.08, 0.08
 LOOKAHEAD = 0.45
+MAX_SHUFFLE = 0.2
+"""Metres sideways or back, where the camera does not see the floor."""
 REPLAN_PERIOD = 1.0
 PATIENCE = 10.0
 """Seconds without progress before giving up."""
@@ -24,6 +26,7 @@ class Follower:
     def __init__(self, goal: Pose, turn_only: bool, settings: Settings) -> None:
         self._goal, self._in_place, self._settings = goal, turn_only, settings
         self._path: Points | None = None
+        self._turning_at: Pose | None = None
         self._planned_at = -math.inf
         self._least_left, self._progress_at = math.inf, math.inf
 
@@ -46,7 +49,7 @@ class Follower:
             raise MissionError(
                 Code.UNREACHABLE, "there is no path" if no_path else "the way is blocked"
             )
-        return self._clear_of(obstacles, wanted)
+        return self._clear_of(obstacles, wanted, pose)
 
     def _pursue(self, pose: Pose, costmap: Costmap, now: float) -> tuple[Velocity, float]:
         if now - self._planned_at > REPLAN_PERIOD:
@@ -76,7 +79,7 @@ class Follower:
         rates = self._settings.base.min_turn_rate, self._settings.safety.max_turn_rate
         return Velocity(yaw=math.copysign(float(np.clip(2.5 * abs(error), *rates)), error))
 
-    def _clear_of(self, obstacles: Points, wanted: Velocity) -> Velocity:
+    def _clear_of(self, obstacles: Points, wanted: Velocity, pose: Pose) -> Velocity:
         """The wanted velocity, or the most similar slow one that the gate would let through."""
         slow, turn = self._settings.base.min_speed, self._settings.base.min_turn_rate
         options = [wanted]
@@ -85,6 +88,7 @@ class Follower:
             angles = np.radians([0, 30, -30, 60, -60, 90, -90, 135, -135, 180])
             steps = [(slow * math.cos(angle), slow * math.sin(angle)) for angle in angles]
             if wanted.x or wanted.y:
+                self._turning_at = None
                 options += [Velocity(x, y, rate) for x, y in steps[:5] for rate in (turn, 0.0)]
             else:
                 # No room to turn: shuffle away from what is nearest, if only by a little.
@@ -92,7 +96,9 @@ class Follower:
                     obstacles[np.argmin(body.clearance(obstacles))] if len(obstacles) else (0, 0)
                 )
                 steps.sort(key=lambda step: float(np.dot(step, nearest)))
-                options += [Velocity(yaw=turn), *(Velocity(x, y) for x, y in steps[:3])]
+                self._turning_at = self._turning_at or pose
+                room = self._turning_at.distance_to(pose.xy) < MAX_SHUFFLE
+                options += [Velocity(yaw=turn), *(Velocity(x, y) for x, y in steps[:3] if room)]
         margin = self._settings.safety.obstacle_margin + 0.02
         for option in options:
             if not body.would_hit(obstacles, option, stopping_time(option, self._settings), margin):

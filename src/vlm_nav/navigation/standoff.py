@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from vlm_nav.geometry import Points, Pose
 from vlm_nav.navigation.costmap import OCCUPIED, TURNING_CLEARANCE, Costmap
 
+SAME_SIDE = math.radians(60)
 OWN_DEPTH = 0.25
 """Metres in front of an object within which an obstacle is taken to be the object, or its stand."""
 
@@ -17,13 +18,15 @@ def stand_off(
     costmap: Costmap,
     robot: Pose,
     surface: Points,
+    seen_from: Pose,
     distance: float,
     slack: float,
     avoid: Sequence[Pose] = (),
 ) -> Pose | None:
     """A free, reachable pose that faces the object from `distance` metres, give or take `slack`.
 
-    It has a clear line to the object, and is at least half a metre from each pose in `avoid`.
+    It has a clear line to the object, and is at least half a metre from each pose in `avoid`. It
+    is on the side from which the object was seen, as the other may be behind a thin wall.
     """
     spots, costs = _standing_places(costmap, robot)
     tree = KDTree(surface[:, :2])
@@ -34,6 +37,9 @@ def stand_off(
     ranked = np.flatnonzero(usable)[np.argsort((costs + 4 * np.abs(gaps - distance))[usable])]
     for index in ranked:
         spot, touch = spots[index], surface[nearest[index], :2]
+        here, there = spot - touch, seen_from.xy - touch
+        if here @ there < math.cos(SAME_SIDE) * gaps[index] * np.linalg.norm(there):
+            continue
         line = np.linspace(spot, touch, math.ceil(2 * gaps[index] / costmap.resolution))
         line = line[np.linalg.norm(line - touch, axis=1) > OWN_DEPTH]
         if not (costmap.cells[costmap.index(line)] == OCCUPIED).any():
@@ -60,7 +66,7 @@ def vantage_point(
     if not len(usable):
         return None
     best = spots[usable[np.argmax(np.minimum(openness, 1.5)[usable] - 0.1 * costs[usable])]]
-    return Pose(*best, robot.yaw + robot.bearing_to(best))
+    return Pose(best[0], best[1], robot.yaw + robot.bearing_to(best))
 
 
 def _standing_places(costmap: Costmap, robot: Pose) -> tuple[Points, Points]:

@@ -5,6 +5,7 @@ from functools import partial
 from geometry_msgs.msg import Quaternion, Twist, TwistStamped, Vector3
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import BatteryState, Imu, JointState, Joy
+from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 
 from vlm_nav.geometry import Pose
@@ -25,6 +26,7 @@ class DriverNode(StackNode):
         self._imu = self.create_publisher(Imu, "imu", 10)
         self._joints = self.create_publisher(JointState, "joint_states", 10)
         self._battery = self.create_publisher(BatteryState, "battery", 1)
+        self._standing = self.create_publisher(Bool, "standing", 1)
         self._remote = self.create_publisher(Joy, "remote", 10)
         self._publish_transform = transform_publisher(self)
         self.listen(base.cmd_vel_topic, {Twist: self._command, TwistStamped: self._command})
@@ -70,6 +72,7 @@ class DriverNode(StackNode):
             self._last_remote = remote
         if slow_due:
             self._slow.beat()
+            self._standing.publish(Bool(data=state.standing))
             self._battery.publish(_battery_msg(state, trunk))
         if stamp == self._stamp:  # a simulated clock ticks less often than states come
             return

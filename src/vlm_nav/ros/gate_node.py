@@ -11,6 +11,7 @@ from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 from vlm_nav_msgs.msg import GateStatus
 
+from vlm_nav.dds import claim_namespace
 from vlm_nav.geometry import Pose, Velocity
 from vlm_nav.ros.convert import BASE, euler, header, scan_from, seconds, twist_msg, velocity_from
 from vlm_nav.ros.odometry import OdometryFeed
@@ -23,6 +24,7 @@ PERIOD = 0.04
 class GateNode(StackNode):
     def __init__(self) -> None:
         super().__init__("gate")
+        self._claim = claim_namespace(self.get_namespace())
         self._gate, self._fresh = Gate(self.settings), Freshness(self)
         self._odometry = OdometryFeed(self, self._pose)
         self._status, self._ticks = Status(), 0
@@ -33,6 +35,7 @@ class GateNode(StackNode):
         self.listen("cmd_vel_nav", {Twist: self._command, TwistStamped: self._command})
         self.listen("imu", {Imu: self._imu})
         self.listen("battery", {BatteryState: lambda state: self._gate.battery(state.percentage)})
+        self.listen("standing", {Bool: lambda standing: self._gate.standing(standing.data)})
         self.listen("remote", {Joy: lambda joy: self._gate.remote(joy.axes, joy.buttons)})
         self.create_subscription(Bool, "gate/permit", self._permit, LATEST)
         for source, topic in (("scan", "base_scan"), ("depth", "hazard_scan")):
@@ -59,8 +62,9 @@ class GateNode(StackNode):
 
     def _scan(self, source: str, message: LaserScan) -> None:
         if self._fresh.is_new(source, message):
-            pose = self._odometry.history.at(seconds(message.header.stamp))
-            self._gate.obstacles(source, scan_from(message).hits(), pose, time.monotonic())
+            stamp = seconds(message.header.stamp)
+            pose, age = self._odometry.history.at(stamp), self.now() - stamp
+            self._gate.obstacles(source, scan_from(message).hits(), pose, time.monotonic(), age)
 
     def _stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._gate.stop("the stop service was called")

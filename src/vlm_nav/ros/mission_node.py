@@ -19,7 +19,7 @@ from vlm_nav.instruction import cleaned
 from vlm_nav.mission import Mission, Progress, Result
 from vlm_nav.record import Record, default_run_dir
 from vlm_nav.ros.navigator_client import ActionNavigator, BuiltinNavigator
-from vlm_nav.ros.runtime import StackNode, in_thread, run
+from vlm_nav.ros.runtime import Pulse, StackNode, in_thread, run
 from vlm_nav.ros.senses import RosSenses
 from vlm_nav.ros.watch import Interrupt, Watch
 
@@ -46,6 +46,7 @@ class MissionNode(StackNode):
         self._record = Record(Path(folder), self._navigator.last_costmap)
         self._navigator.on_moved = self._record.moved
         self._worker, self._latest = ThreadPoolExecutor(max_workers=1), Interrupt()
+        self._busy = Pulse()
         self._interrupts: dict[bytes, Interrupt] = {}
         self._server = ActionServer(
             self,
@@ -62,8 +63,14 @@ class MissionNode(StackNode):
         self.every(0.5, lambda: alive.publish(Empty()))
         self.get_logger().info(f"recording to {self._record.folder}")
 
-    def close(self) -> None:
+    def wind_down(self) -> bool:
         self._latest.set(Code.CANCELLED, "the mission node is shutting down")
+        if self._interrupts:
+            self._busy.beat()
+        return self._busy.silence < 0.3  # time for the last result to go out
+
+    def close(self) -> None:
+        self.wind_down()
         self._worker.shutdown()
         self._navigator.close()
 

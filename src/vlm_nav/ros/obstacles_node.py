@@ -29,7 +29,10 @@ MIN_DEPTH_SHARE = 0.05
 class ObstaclesNode(StackNode):
     def __init__(self) -> None:
         super().__init__("obstacles")
-        self._hazards, self._odometry = Hazards(), OdometryFeed(self)
+        self._hazards, self._odometry = (
+            Hazards(self.settings.safety.trust_unseen_floor),
+            OdometryFeed(self),
+        )
         self._info: CameraInfo | None = None
         self._depth_stamp = -math.inf
         self._base_scan = self.create_publisher(LaserScan, "base_scan", 1)

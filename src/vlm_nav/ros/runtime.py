@@ -49,6 +49,10 @@ class StackNode(Node):
     def listen(self, topic: str, callbacks: Mapping[type, Callable[[Any], None]]) -> "Listener":
         return Listener(self, topic, callbacks)
 
+    def wind_down(self) -> bool:
+        """Called between spins after a signal, for up to two seconds; True while work remains."""
+        return False
+
     def close(self) -> None:
         """Called once when the node ends."""
 
@@ -159,6 +163,9 @@ def run(make_node: Callable[[], StackNode]) -> None:
             executor.add_node(node := make_node())
             while not interrupts:
                 executor.spin_once(timeout_sec=0.1)
+            give_up = time.monotonic() + 2
+            while node.wind_down() and time.monotonic() < give_up:
+                executor.spin_once(timeout_sec=0.02)
         except UserFacingError as error:
             print(error, file=sys.stderr)
             status = error.exit_status

@@ -74,7 +74,7 @@ class Watch:
     def wait(
         self, ready: Callable[[], _T | None], timeout: float, late: Callable[[], MissionError]
     ) -> _T:
-        """Poll until `ready` gives something. Raises MissionError as soon as the mission must end."""
+        """Poll until `ready` gives something. Raises MissionError once the mission must end."""
         give_up = time.monotonic() + timeout
         while True:
             self._check()

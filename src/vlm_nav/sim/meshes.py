@@ -6,6 +6,7 @@ import re
 import tempfile
 import zipfile
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +48,7 @@ def _export(model: str, folder: Path) -> None:
 @cache
 def _catalogue() -> dict[str, tuple[Path, dict[str, str]]]:
     """Each model's archive and catalogue fields, by id."""
-    models = {}
+    models: dict[str, tuple[Path, dict[str, str]]] = {}
     for library in furniture_libraries():
         with zipfile.ZipFile(library) as archive:
             text = archive.read("PluginFurnitureCatalog.properties").decode("latin-1")
@@ -114,7 +115,7 @@ def _watering_can() -> list[trimesh.Trimesh]:
     rose.apply_transform(tilt).apply_translation(spout_end)
     angles = np.radians(np.linspace(15, 255, 24))
     arc = np.c_[-0.06 + 0.15 * np.cos(angles), np.zeros(24), 0.225 + 0.165 * np.sin(angles)]
-    bars = [*zip(arc[:-1], arc[1:], strict=True), ((0.1, 0, 0.23), (0.28, 0, 0.23))]
+    bars = [*pairwise(arc), ((0.1, 0, 0.23), (0.28, 0, 0.23))]
     handle = [trimesh.creation.cylinder(0.011, segment=bar, sections=10) for bar in bars]
     body = trimesh.util.concatenate([drum, spout, *handle])
     return [_finished(body, green), _finished(rose, brass)]

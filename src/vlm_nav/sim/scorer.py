@@ -1,4 +1,4 @@
-"""Judges a run from the simulator's truth. Of the robot it reads only when arrivals were declared."""
+"""Judges a run by the simulator's truth. Of the robot's log it reads only times and outcome."""
 
 import json
 import math
