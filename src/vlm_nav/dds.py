@@ -1,10 +1,13 @@
 """Confines ROS 2's traffic to this machine, or to the one link that the user names."""
 
+import contextlib
+import fcntl
 import hashlib
 import ipaddress
 import os
 import re
 import socket
+import time
 from pathlib import Path
 
 from sae_perception.errors import InputError
@@ -50,6 +53,7 @@ def confined_environment(network: Network) -> dict[str, str]:
     """Write a Fast DDS profile into the cache, and return the variables that select it."""
     if not network.confine:
         return {}
+    _remove_orphaned_segments()
     for name, value in (("address", network.address), ("peer", network.peer)):
         if network.address or network.peer:
             try:
@@ -76,6 +80,16 @@ def confined_environment(network: Network) -> dict[str, str]:
         "ROS_DISCOVERY_SERVER": "",
         "ROS_LOCALHOST_ONLY": "",
     }
+
+
+def _remove_orphaned_segments() -> None:
+    """A killed process leaves its 16 MB of shared memory behind. A live one holds this lock."""
+    for lock in Path("/dev/shm").glob(f"fastrtps_{'[0-9a-f]' * 16}_el"):
+        with contextlib.suppress(OSError), lock.open() as file:
+            if time.time() - lock.stat().st_mtime > 60:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                lock.with_name(lock.name.removesuffix("_el")).unlink(missing_ok=True)
+                lock.unlink()
 
 
 def ros_namespace(name: str) -> str:

@@ -21,6 +21,7 @@ from vlm_nav.sighting import Sighting
 
 ARRIVAL_DISTANCE, ARRIVAL_ANGLE = 0.95, math.radians(20)
 VIEWING_RANGE = (1.3, 2.4)
+FLOOR_HEIGHT = 0.04
 TRIES = 2
 """At confirming a candidate, and at reaching it."""
 
@@ -104,7 +105,7 @@ class Mission:
             if not (candidate and candidate.confidence >= ACCEPT):
                 self._say("searching", f"looking for the {target}")
                 if self._search.next_view(self._camera.horizontal_fov):
-                    self._look()
+                    self._look(self._targets[self._step :])
                     continue
             if candidate is None:
                 seen = f"{self._looks} looks over {self._search.area:.0f} m\u00b2"
@@ -124,15 +125,16 @@ class Mission:
                     blocked = MissionError(error.code, f"cannot reach the {target}: {error}")
             candidate.dismissed = True
 
-    def _look(self) -> None:
+    def _look(self, targets: list[str]) -> None:
         stamp, frame = self._senses.capture()
         pose = self._navigator.pose(stamp)  # before inference, during which the robot may move
-        sightings = self._senses.look(frame, list(dict.fromkeys(self._targets[self._step :])))
+        sightings = self._senses.look(frame, list(dict.fromkeys(targets)))
         self._looks += 1
         self._record.look(stamp, pose, frame, sightings)
         for sighting in sightings:
             surface = pose.apply(to_body(sighting.surface, self._settings.camera.mount))
-            self._memory.add(sighting.verdict, surface, pose)
+            raised = surface[surface[:, 2] > FLOOR_HEIGHT]  # a rug has no such points
+            self._memory.add(sighting.verdict, raised if len(raised) > 20 else surface, pose)
 
     def _confirm(self, candidate: Candidate) -> bool:
         """Accept a candidate on two confident views from different places, one of them new."""
@@ -156,7 +158,7 @@ class Mission:
                 self._navigator.turn(pose.yaw + pose.bearing_to(aim_point(pose, candidate.surface)))
             tried.append(self._navigator.pose())
             before = len(candidate.views)
-            self._look()
+            self._look([candidate.target])
             if len(candidate.views) > before and candidate.is_confirmed(cramped=view is None):
                 return True
             if len(candidate.views) == before and candidate.confidence < ACCEPT:

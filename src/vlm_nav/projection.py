@@ -12,7 +12,7 @@ MIN_VALID_SHARE = 0.1
 MIN_PIXELS = 20
 MAX_POINTS = 400
 LAYER_STEP = 0.02
-"""Depths are grouped in steps of this share of their range, as their noise grows with it."""
+"""Depths are grouped in steps of this share of (1 m + range), as their noise grows with range."""
 MIN_LAYER_SHARE = 0.15
 
 
@@ -37,12 +37,12 @@ def object_surface(frame: Frame, box: Box) -> Points:
     if apart.sum() >= max(MIN_PIXELS, 0.04 * len(points)):
         points, weights = points[apart], weights[apart]
 
-    steps = (np.log(points[:, 0] / points[:, 0].min()) / LAYER_STEP).astype(int)
+    steps = (np.log((1 + points[:, 0]) / (1 + points[:, 0].min())) / LAYER_STEP).astype(int)
     density = np.bincount(steps, weights) / weights.sum()
     layers = ndimage.label(ndimage.uniform_filter1d(density, 3) > 0.12 * density.max())[0]
     shares = np.bincount(layers, density, minlength=2)[1:]
     nearest = 1 + int(np.argmax(shares >= min(MIN_LAYER_SHARE, shares.max())))
-    if density.max() < 0.04:
+    if density.max() < 0.045:
         raise NoDepth("no depth: the readings in the box form no surface")
     surface = points[layers[steps] == nearest]
     return np.asarray(
@@ -57,7 +57,7 @@ def _on_surroundings(points: Points, frame: Frame, box: Box) -> NDArray[np.bool_
     in_ring[box.y0 - outer.y0 : box.y1 - outer.y0, box.x0 - outer.x0 : box.x1 - outer.x0] = False
     ring = frame.points[outer.slices][in_ring]
     ring = ring[:: max(1, len(ring) // 600)]
-    enough, random = max(MIN_PIXELS, 0.15 * len(ring)), np.random.default_rng(0)
+    enough, random = max(MIN_PIXELS, 0.06 * len(ring)), np.random.default_rng(0)
     shared = np.zeros(len(points), dtype=bool)
     while len(ring) >= enough:
         # All tries of a RANSAC at once; Open3D's cannot widen its tolerance with range.

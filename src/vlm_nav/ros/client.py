@@ -93,12 +93,13 @@ def connected(
     namespace: str, timeout: float = 15.0, check: Callable[[], None] = lambda: None
 ) -> Iterator[Client]:
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    node = Node(
+        "vlm_nav_client", namespace=ros_namespace(namespace), start_parameter_services=False
+    )
     try:
-        node = Node(
-            "vlm_nav_client", namespace=ros_namespace(namespace), start_parameter_services=False
-        )
         yield Client(node, timeout, check)
     finally:
+        node.destroy_node()
         rclpy.shutdown()
 
 
