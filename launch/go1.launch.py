@@ -4,9 +4,10 @@ import json
 import os
 import subprocess
 from pathlib import Path
+from typing import Any
 
 from ament_index_python import get_packages_with_prefixes
-from launch import LaunchDescription
+from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import (
     DeclareLaunchArgument,
     ExecuteProcess,
@@ -38,7 +39,7 @@ ARGUMENTS = {
 TF = [("/tf", "tf"), ("/tf_static", "tf_static")]
 
 
-def find_python(given):
+def find_python(given: str) -> str:
     environments = [
         parent / ".venv" for parent in HERE.parents if (parent / "package.xml").exists()
     ]
@@ -52,14 +53,14 @@ def find_python(given):
     )
 
 
-def require(package):
+def require(package: str) -> str:
     if package not in get_packages_with_prefixes():
         name = f"ros-{os.environ.get('ROS_DISTRO', 'jazzy')}-{package.replace('_', '-')}"
         raise RuntimeError(f"{package} is missing; install it with: sudo apt install {name}")
     return package
 
 
-def bring_up(context):
+def bring_up(context: LaunchContext) -> list[Action]:
     arguments = {name: context.launch_configurations[name] for name in ARGUMENTS}
     # Keeps ROS wheels in the nodes' environment, if it has any, off the library path.
     os.environ["_ROS_WHEELS_BOOTSTRAP_COMPLETE"] = "1"
@@ -69,7 +70,7 @@ def bring_up(context):
         raise RuntimeError(plan["error"])
     namespace, clock = plan["namespace"], {"use_sim_time": plan["use_sim_time"]}
 
-    def node(package, executable, parameters, **options):
+    def node(package: str, executable: str, parameters: dict[str, Any], **options: Any) -> Node:
         options = {"namespace": namespace, "on_exit": Shutdown(), "output": "screen"} | options
         options["exec_name"] = package
         return Node(
@@ -114,7 +115,7 @@ def bring_up(context):
     return actions
 
 
-def generate_launch_description():
+def generate_launch_description() -> LaunchDescription:
     declared = [
         DeclareLaunchArgument(name, default_value=default, description=description)
         for name, (default, description) in ARGUMENTS.items()

@@ -1,7 +1,7 @@
 """The Nav2 servers that vlm_nav needs, with slam_toolbox or a saved map."""
 
 from ament_index_python import get_packages_with_prefixes
-from launch import LaunchDescription
+from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
@@ -21,7 +21,7 @@ REMAPPINGS = [("cmd_vel", "cmd_vel_nav"), ("/tf", "tf"), ("/tf_static", "tf_stat
 REMAPPINGS += [("/map", "map"), ("/map_metadata", "map_metadata")]
 
 
-def bring_up(context):
+def bring_up(context: LaunchContext) -> list[Action]:
     given = context.launch_configurations
     servers = LOCALIZATION[given["localization"]] + SERVERS
     installed = get_packages_with_prefixes()
@@ -61,7 +61,7 @@ def bring_up(context):
     return [*nodes, manager]
 
 
-def generate_launch_description():
+def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
             DeclareLaunchArgument("namespace", default_value=""),

@@ -157,6 +157,7 @@ class Rig(contextlib.ExitStack):
             *launch,
             f"namespace:={self.namespace}",
             f"nav2_params:={parameters}",
+            f"localization:={'amcl' if self.settings.navigation.map else 'slam'}",
         ]
 
     def _walk(self):

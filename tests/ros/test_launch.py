@@ -3,9 +3,12 @@
 import subprocess
 from importlib.util import find_spec
 
+import cv2
+import numpy as np
 import pytest
 
-from rig import Codes, Rig, until
+from rig import RED, Codes, Rig, until
+from scene import distance_to
 from vlm_nav.sim.scorer import score_run
 from vlm_nav.sim.world import demo_world
 
@@ -59,3 +62,16 @@ def test_f04_without_nav2s_servers_the_mission_names_what_is_missing(tmp_path):
         Codes.NAVIGATOR_FAILED,
         True,
     )
+
+
+def test_a_saved_map_serves_in_place_of_slam(tmp_path):
+    picture = np.full((100, 140), 254, dtype=np.uint8)  # the rig's room, from (-2.5, -2.5)
+    cv2.rectangle(picture, (10, 10), (129, 89), 0)
+    cv2.imwrite(str(tmp_path / "room.pgm"), picture)
+    (saved := tmp_path / "room.yaml").write_text(
+        "{image: room.pgm, resolution: 0.05, origin: [-2.5, -2.5, 0], negate: 0,"
+        " occupied_thresh: 0.65, free_thresh: 0.25}"
+    )
+    with Rig(tmp_path, {"navigation": {"navigator": "nav2", "map": str(saved)}}) as rig:
+        assert rig.follow("red").outcome == "succeeded"
+        assert distance_to(rig.pose, RED) < 1

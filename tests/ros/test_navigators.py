@@ -1,5 +1,6 @@
 """What the mission may expect of either navigator. The tests share one walk through one room."""
 
+import signal
 import time
 from importlib.util import find_spec
 
@@ -59,6 +60,17 @@ def test_f06_a_new_instruction_preempts_the_running_one(rig):
     second = rig.follow("blue")
     assert until(first.result).result.error_code == Codes.PREEMPTED
     assert_at(rig, BLUE, second)
+
+
+def test_a_frozen_navigator_stops_the_robot_and_is_named(rig):
+    part = "nav2" if "nav2" in rig.commands else "navigator"
+    _, outcome = rig.walk()
+    try:
+        assert rig.stops_after(lambda: rig.signal(part, signal.SIGSTOP))[0] < 0.5
+        result = until(outcome.result, 10).result
+    finally:
+        rig.signal(part, signal.SIGCONT)
+    assert result.error_code == Codes.NAVIGATOR_FAILED
 
 
 def test_stops_for_a_person_who_steps_in_and_goes_on_when_they_leave(rig):
