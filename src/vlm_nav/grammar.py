@@ -70,6 +70,12 @@ def _subordinated(sentence: str) -> list[str]:
     return mains + sides if word == "before" else sides + mains
 
 
+def refers_back(clause: str) -> bool:
+    """Whether the clause is about "it" and nothing else, as "mop it" is."""
+    others = re.search(rf"\b(?!some)({_DETERMINERS}|to(?! it))\b", clause)
+    return bool(re.search(r"\bit\b", clause)) and not others
+
+
 def with_pronouns(clause: str, things: list[str]) -> str:
     """ "water the plant" becomes "water it"."""
     for thing in things:

@@ -12,7 +12,13 @@ from functools import cached_property
 from sae_perception.context import Context
 from sae_perception.errors import InputError
 from sae_perception.vlm import Vlm
-from vlm_nav.grammar import FUNCTION_WORDS, clauses_in_order, is_only_motion, with_pronouns
+from vlm_nav.grammar import (
+    FUNCTION_WORDS,
+    clauses_in_order,
+    is_only_motion,
+    refers_back,
+    with_pronouns,
+)
 from vlm_nav.instruction import cleaned
 
 MAX_STEPS = 12
@@ -100,9 +106,10 @@ class Planner:
         """Raises InputError if the instruction names nothing to go to."""
         steps: list[str] = []
         for clause in clauses_in_order(cleaned(instruction).lower()):
-            things = list(self._named_things(clause))
-            if steps and not things and re.search(r"\bit\b", clause):  # "..., then mop it"
+            if steps and refers_back(clause):
                 things, clause = steps[-1:], re.sub(r"\bit\b", f"the {steps[-1]}", clause)
+            else:
+                things = list(self._named_things(clause))
             tool = self._tool(clause, things) if things else None
             for thing in [tool, *things] if tool and tool not in steps + things else things:
                 steps += [thing] * (steps[-1:] != [thing])
