@@ -18,7 +18,6 @@ SERVERS = [
 ]
 # Commands go to the safety gate, never to the base.
 REMAPPINGS = [("cmd_vel", "cmd_vel_nav"), ("/tf", "tf"), ("/tf_static", "tf_static")]
-REMAPPINGS += [("/map", "map"), ("/map_metadata", "map_metadata")]
 
 
 def bring_up(context: LaunchContext) -> list[Action]:
