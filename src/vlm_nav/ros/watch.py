@@ -16,6 +16,8 @@ _T = TypeVar("_T")
 PERMIT_SILENCE = 0.3
 """Seconds without word from a part after which the robot may not move."""
 CLOCK_JUMP = 1.0
+DISCOVERY_TIME = 10.0
+"""Seconds that DDS may take to tell this node of a publisher that the gate already hears."""
 
 
 class Interrupt:
@@ -46,6 +48,7 @@ class Watch:
         self._sensors = Pulse()
         self._clock: tuple[float, float] | None = None
         self._parts: dict[str, set[bytes]] = {}
+        self._discovering_until = -math.inf
         node.create_subscription(GateStatus, "gate/status", self._on_gate, LATEST)
         node.create_subscription(Bool, "perception/ready", self._on_perception, LATEST)
 
@@ -66,6 +69,7 @@ class Watch:
                 waiting(str(error))
             time.sleep(0.05)
         self._parts = self._publishers()
+        self._discovering_until = time.monotonic() + DISCOVERY_TIME
         self.start_step()
 
     def start_step(self) -> None:
@@ -118,6 +122,8 @@ class Watch:
             raise MissionError(Code.STOPPED, self._status.latched)
         if self._perception.silence > patience:
             raise MissionError(Code.PERCEPTION_FAILED, "perception has gone silent")
+        if time.monotonic() < self._discovering_until:
+            self._parts = self._publishers()
         if self._navigator is None:
             return
         if self._permitted.silence > patience:
@@ -145,6 +151,8 @@ class Watch:
 
     def _check_restarts(self) -> None:
         """A part that comes back quickly has lost its state all the same."""
+        if time.monotonic() < self._discovering_until:
+            return
         for topic, publishers in self._publishers().items():
             if publishers - self._parts[topic]:
                 code = Code.GATE_LOST if topic == "gate/status" else Code.SENSOR_LOST
@@ -176,6 +184,8 @@ class Watch:
         return MissionError(Code.NAVIGATOR_FAILED, problem) if problem else None
 
     def _on_gate(self, status: GateStatus) -> None:
+        if status.fault or self._gate.silence > PERMIT_SILENCE:
+            self._discovering_until = -math.inf  # after a gap, a new publisher is a restart
         self._gate.beat()
         self._status = status
         if not status.fault:
