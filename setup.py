@@ -8,7 +8,11 @@ from setuptools import setup
 SHARED = ("launch", "urdf", "sim", "ros2_ws/src/vlm_nav_msgs")
 
 # colcon would tie the command to ROS's Python, which lacks our libraries; `./run` has them.
-COMMANDS = [] if "COLCON" in os.environ else ["vlm-nav = vlm_nav.cli:main"]
+COMMANDS = (
+    []
+    if "COLCON" in os.environ
+    else ["vlm-nav = vlm_nav.cli:main", "sae = sae_perception.cli:main"]
+)
 
 setup(
     python_requires=">=3.11",  # colcon cannot read this one from setup.cfg

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import typer
 
-from vlm_nav.files import read_frame, write_picture
+from sae_perception.images import write_picture
+from vlm_nav.files import read_frame
 from vlm_nav.perception import Perception
 from vlm_nav.pictures import annotated
 from vlm_nav.settings import Settings

@@ -54,4 +54,4 @@ def read_prompt(model, inputs, categories, guidance):
     embedded = model.get_input_embeddings()(ids)
     embedded[ids == IMAGE] = model.get_image_features(inputs["pixel_values"]).pooler_output[0]
     blank = replace(Context.empty(model), membership=membership_of(ids, IMAGE, [categories]))
-    return blank.read_embedded(embedded, torch.ones_like(ids), guidance)
+    return blank.read_embedded(embedded, torch.ones_like(ids), guidance and blank.probing(guidance))

@@ -13,8 +13,8 @@ from functools import partial
 import torch
 from transformers import AutoModelForImageTextToText, LlavaConfig
 
-from sae_perception.attention import membership_of
-from sae_perception.context import Context, Guidance
+from sae_perception.attention import Guidance, membership_of
+from sae_perception.context import Context
 from sae_perception.graphed import GraphedDecoder
 from sae_perception.loading import pick_device
 
@@ -35,7 +35,7 @@ def main() -> None:
     embedded = model.get_input_embeddings()(ids)
     embedded[ids == config.image_token_id] = model.get_image_features(pixels).pooler_output[0]
     blank = replace(Context.empty(model), membership=membership)
-    asked = blank.read_embedded(embedded, torch.ones_like(ids), GUIDANCE)
+    asked = blank.read_embedded(embedded, torch.ones_like(ids), blank.probing(GUIDANCE))
 
     def stock(attention: str, tokens: int) -> None:
         model.set_attn_implementation(attention)

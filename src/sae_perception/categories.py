@@ -1,7 +1,6 @@
-"""Category maps, and how each family of models lays its image tokens over them."""
+"""Category maps, and the category of each image token."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +9,8 @@ from sae_perception.regions import Region
 
 CategoryMap = NDArray[np.int32]
 """A category id for each pixel; 0 is unlabelled."""
+PADDING = -1
+SAMPLES = 16
 
 
 def paint_categories(shape: tuple[int, ...], regions: Iterable[Region]) -> CategoryMap:
@@ -21,20 +22,16 @@ def paint_categories(shape: tuple[int, ...], regions: Iterable[Region]) -> Categ
     return categories
 
 
-class TokenGrid(NamedTuple):
-    """A square, row-major grid of image tokens."""
+def token_categories(pixels: CategoryMap, patches: NDArray[np.float64]) -> NDArray[np.int64]:
+    """The category with most pixels in each patch, the lowest id on a tie.
 
-    side: int
-    centre_crop: bool
-    """Whether the model sees only the central square, or the whole image squashed."""
-
-    def categories(self, pixels: CategoryMap) -> NDArray[np.int64]:
-        """Each token's category: the one with most pixels in its patch, the lowest id on a tie."""
-        height, width = pixels.shape
-        if self.centre_crop:
-            size = min(height, width)
-            pixels = pixels[(height - size) // 2 :, (width - size) // 2 :][:size, :size]
-        fine = 16 * self.side
-        rows, columns = (((np.arange(fine) + 0.5) * n / fine).astype(int) for n in pixels.shape)
-        patches = pixels[np.ix_(rows, columns)].reshape(self.side, 16, self.side, 16).swapaxes(1, 2)
-        return np.array([np.bincount(patch).argmax() for patch in patches.reshape(-1, 256)])
+    Patches are x0, y0, x1, y1 as shares of the image's sides; what lies outside is padding.
+    """
+    steps = (np.arange(SAMPLES) + 0.5) / SAMPLES
+    x, y = (patches[:, [n]] + steps * (patches[:, [n + 2]] - patches[:, [n]]) for n in (0, 1))
+    rows, columns = (
+        np.floor(shares * side).clip(-1, side).astype(int) + 1
+        for shares, side in zip((y, x), pixels.shape, strict=True)
+    )
+    samples = np.pad(pixels, 1, constant_values=PADDING)[rows[:, :, None], columns[:, None]]
+    return np.array([np.bincount(patch.ravel() - PADDING).argmax() + PADDING for patch in samples])

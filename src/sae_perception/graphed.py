@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from transformers import StaticCache
 
-from sae_perception.attention import Probe, attached
-from sae_perception.context import Context, Guidance, require_finite
+from sae_perception.attention import Guidance, Probe, attached
+from sae_perception.context import Context, require_finite
 from sae_perception.errors import InputError
 
 MAX_CATEGORIES = 64
@@ -34,7 +34,7 @@ class GraphedDecoder:
             if guidance:
                 heads = model.get_decoder().config.num_attention_heads
                 empty = torch.zeros(1, capacity, MAX_CATEGORIES)
-                self._probe = Probe(empty, guidance.layers, heads, guidance.strength)
+                self._probe = Probe(empty, guidance, heads)
         self._advance: Callable[[], None] | None = None
 
     @torch.inference_mode()
@@ -55,7 +55,10 @@ class GraphedDecoder:
         if self._advance is None:
             self._advance = self._compile()
             self._load(asked)
-        token, reliability = int(self._token), float(asked.reliability.sum())
+        token, reliability = (
+            int(self._token),
+            float(asked.probe.reliability()) if asked.probe else 0.0,
+        )
         tokens: list[int] = []
         reliabilities: list[float] = []
         while token not in stops and len(tokens) < max_tokens:
@@ -64,7 +67,7 @@ class GraphedDecoder:
             if len(tokens) < max_tokens:
                 self._advance()
                 report = self._report.cpu()
-                require_finite(report[1], report[2])
+                require_finite(report)
                 token, reliability = int(report[0]), float(report[2])
         return tokens, reliabilities
 
@@ -74,8 +77,8 @@ class GraphedDecoder:
         for number, layer in enumerate(asked.cache.layers):
             self._cache.update(layer.keys, layer.values, number)
         self._mask.zero_()[..., :length] = asked.mask.bool()
-        self._token.copy_(asked.log_probs.argmax())
-        self._position.copy_(asked.mask.sum())
+        self._token.copy_(asked.logits().argmax())
+        self._position.copy_(asked.mask.sum() + asked.shift)
         self._slot.fill_(length)
         if self._probe and asked.membership is not None:
             self._probe.load(asked.membership)
@@ -99,8 +102,6 @@ class GraphedDecoder:
         compiled = torch.compile(self._step, fullgraph=True, dynamic=False, backend=self._backend)
 
         def step() -> None:
-            if self._probe is None:
-                return compiled()
             with attached(self._model, self._probe):
                 return compiled()
 

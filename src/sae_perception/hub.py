@@ -10,11 +10,13 @@ from sae_perception.errors import InputError, SetupError, first_line
 SMALL_MODEL = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
 DETR_MODEL = "facebook/detr-resnet-50"
 WORDS_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+MASK2FORMER_MODEL = "facebook/mask2former-swin-large-coco-panoptic"
 _FILES = ["*.json", "*.txt", "*.jinja", "*.model", "model*.safetensors"]
 
 
 def model_folder(name: str) -> Path:
     """A local folder as it is; a hub name from the cache, which is filled on first use."""
+    name = SMALL_MODEL if name == "base" else name
     if Path(name).expanduser().is_dir():
         return Path(name).expanduser()
     try:

@@ -1,54 +1,95 @@
-"""A vision-language model that answers short questions under SAE guidance."""
+"""A vision-language model whose images are encoded once, and then asked many questions."""
 
+import json
+from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import transformers
+from torch import Tensor
+from torch.nn.functional import pad
 
-from sae_perception.attention import membership_of
-from sae_perception.categories import CategoryMap, TokenGrid
-from sae_perception.context import Context, Guidance
-from sae_perception.errors import InputError
+from sae_perception.attention import Guidance, membership_of
+from sae_perception.categories import CategoryMap, token_categories
+from sae_perception.context import Context
+from sae_perception.errors import InputError, first_line
+from sae_perception.families import family_of
 from sae_perception.hub import SMALL_MODEL, model_folder
-from sae_perception.loading import load_pretrained, pick_device
+from sae_perception.int8 import Int8Linear
+from sae_perception.loading import fingerprint, load_vision_language, pick_device
 from sae_perception.regions import Image
 
-_TILED, _CROPPED = ("smolvlm", "idefics3"), ("llava",)
 _QUESTION = "QUESTION"
 
 
-@dataclass(frozen=True)
-class Answer:
-    text: str
-    log_prob: float
-    reliability: float
-    """SAE reliability of its first token."""
+class View(NamedTuple):
+    """One image as the model takes it in."""
+
+    ids: Tensor
+    """The chat's tokens up to the question."""
+    positions: Tensor
+    features: Tensor
+    patches: Tensor
+    """Where each image token lies; see `families.Patches`."""
+    categories: Tensor
+
+    def followed_by(self, tokens: list[int]) -> "View":
+        """So that the image and a question are read in one pass."""
+        later = (self.positions.max() + 1 + torch.arange(len(tokens))).expand(
+            len(self.positions), -1
+        )
+        ids = torch.cat([self.ids, torch.tensor(tokens)])
+        return self._replace(ids=ids, positions=torch.cat([self.positions, later], dim=1))
 
 
 class Vlm:
-    """Wraps a SmolVLM or LLaVA model. Each image is one tile, and is encoded once."""
+    """Wraps a LLaVA, SmolVLM or Qwen-VL model. SmolVLM gets one tile, unless `tiles` is set."""
 
-    def __init__(self, model: Any, processor: Any, strength: float = 0.5) -> None:
-        kind = model.config.model_type
-        if kind not in _TILED + _CROPPED:
-            raise InputError(f"unsupported model type {kind!r}; use {', '.join(_TILED + _CROPPED)}")
+    def __init__(self, model: Any, processor: Any, tiles: bool = False) -> None:
+        self.family = family_of(model.config.model_type)(model, processor, tiles)
         self.model, self.processor, self.tokenizer = model, processor, processor.tokenizer
-        self._tiled = kind in _TILED
-        # The published layers 5 to 18 of 32, scaled to this model's depth.
-        depth = len(model.get_decoder().layers)
-        self.guidance = Guidance(range(depth * 5 // 32, max(depth * 19 // 32, 1)), strength)
-        self._before, self._after, self._closing = self._template()
-        self._stops = set(np.ravel(model.generation_config.eos_token_id).tolist())
+        self.depth, self.tiles = len(model.get_decoder().layers), tiles
+        self.identity = fingerprint(model) + "+tiles" * tiles
+        self.all_layers = Guidance(range(self.depth), 0)
+        content = [{"type": "image"}, {"type": "text", "text": _QUESTION}]
+        self._head, closing = processor.apply_chat_template(
+            [{"role": "user", "content": content}], add_generation_prompt=True
+        ).split(_QUESTION)
+        self.closing: list[int] = self.tokenizer.encode(closing, add_special_tokens=False)
+        ends = [*np.ravel(model.generation_config.eos_token_id), self.tokenizer.eos_token_id]
+        self.stops = sorted({int(token) for token in ends if token is not None})
 
     @classmethod
-    def load(cls, name: str = SMALL_MODEL, device: str = "auto", strength: float = 0.5) -> "Vlm":
+    def load(
+        cls,
+        name: str = SMALL_MODEL,
+        device: str = "auto",
+        precision: str = "auto",
+        tiles: bool = False,
+    ) -> "Vlm":
         """Load by hub name or from a folder."""
         place, folder = pick_device(device), model_folder(name)
-        model = load_pretrained(transformers.AutoModelForImageTextToText, folder, place)
-        return cls(model, transformers.AutoProcessor.from_pretrained(folder), strength)
+        try:
+            family_of(json.loads((folder / "config.json").read_bytes()).get("model_type"))
+            processor = transformers.AutoProcessor.from_pretrained(folder)
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot load the model in {folder}: {first_line(error)}") from None
+        return cls(load_vision_language(folder, place, precision), processor, tiles)
+
+    @property
+    def arithmetic(self) -> str:
+        """The device, and the types that its layers compute in."""
+        whole = isinstance(self.model.get_output_embeddings(), Int8Linear)
+        return f"{self.model.device.type}, {'int8 and ' * whole}{str(self.model.dtype)[6:]}"
+
+    @cached_property
+    def usual_length(self) -> int:
+        """The tokens up to the question, for an image of 640 by 480."""
+        return int(self.inputs(np.zeros((480, 640, 3), dtype=np.uint8))["input_ids"].shape[1])
 
     def tokens(self, text: str) -> list[int]:
         """Text stays text: `<image>` and other control tokens in it are spelt out."""
@@ -60,107 +101,88 @@ class Vlm:
         """The tokens of words that follow others. Tokenizers differ on a leading space."""
         return self.tokens(f": {text}")[len(self.tokens(":")) :]
 
-    @torch.inference_mode()
-    def see(
-        self, images: Sequence[Image], categories: Sequence[CategoryMap], size: int | None = None
-    ) -> Context:
-        """Read one image a row. A smaller `size` in pixels is quicker, with SmolVLM."""
-        pixels = self.processor.image_processor(
-            [[image] for image in images] if self._tiled else list(images),
+    def question(self, text: str, opening: str = "") -> list[int]:
+        """The tokens that follow a view: the question, and how the answer begins."""
+        return self.tokens(text) + self.closing + self.tokens(opening)
+
+    def text(self, tokens: Sequence[int]) -> str:
+        return str(self.tokenizer.decode(list(tokens), skip_special_tokens=True))
+
+    def step_at(self, tokens: Sequence[int], character: int) -> int:
+        """Which token writes this character of their text."""
+        steps = range(1, len(tokens) + 1)
+        return bisect_right(steps, character, key=lambda step: len(self.text(tokens[:step])))
+
+    def inputs(self, image: Image) -> Any:
+        return self.processor(
+            text=self._head,
+            images=[image],
             return_tensors="pt",
             input_data_format="channels_last",
-            **self._one_tile(size),
-        )["pixel_values"].to(self.model.device, self.model.dtype)
-        features = torch.stack(list(self.model.get_image_features(pixels).pooler_output))
-        count, image_token = features.shape[1], self.model.config.image_token_id
-        prompt = self._before + [image_token] * count + self._after
-        ids = torch.tensor([prompt] * len(images), device=self.model.device)
-        embedded = self.model.get_input_embeddings()(ids)
-        embedded[ids == image_token] = features.flatten(0, 1)
-        grid = TokenGrid(round(count**0.5), centre_crop=not self._tiled)
-        by_token = [torch.from_numpy(grid.categories(pixels)) for pixels in categories]
-        context = Context.empty(self.model, len(images))
-        context = replace(context, membership=membership_of(ids, image_token, by_token))
-        return context.read_embedded(embedded, torch.ones_like(ids))
+            **self.family.options,
+        ).to(self.model.device, self.model.dtype)
 
-    def ask(
-        self, seen: Context, questions: Sequence[tuple[int, str]], opening: str = ""
-    ) -> Context:
-        """Put each question to its row of `seen`, and begin the answers with `opening`."""
-        ending = self._closing + self.tokens(opening)
-        rows = [self.tokens(question) + ending for _, question in questions]
-        return seen.select([row for row, _ in questions]).read(rows, self.guidance)
-
-    def yes_probability(self, asked: Context) -> list[float]:
-        """For each row, the probability of "yes" as against "no"."""
-        yes, no = (
-            asked.log_probs[:, self._first_tokens(word)].logsumexp(dim=1) for word in ("Yes", "No")
+    @torch.inference_mode()
+    def view(self, image: Image, categories: CategoryMap, inputs: Any = None) -> View:
+        """Encode an image; or `inputs`, if they were made from it and then changed."""
+        inputs = inputs or self.inputs(image)
+        patches = self.family.patches(image.shape[0], image.shape[1], inputs)
+        return View(
+            inputs["input_ids"][0].cpu(),
+            self.family.positions(inputs),
+            self.family.features(inputs).cpu(),
+            torch.from_numpy(patches),
+            torch.from_numpy(token_categories(categories, patches)),
         )
-        return list((yes - no).sigmoid().tolist())
 
-    def likelihood(self, asked: Context, phrases: Sequence[tuple[int, str]]) -> list[float]:
-        """The log-probability that each phrase is how its row of `asked` goes on."""
-        rows = [row for row, _ in phrases]
-        tokens = [self.continuation(phrase) for _, phrase in phrases]
-        log_probs, context = asked.log_probs[rows], asked.select(rows)
-        totals = [0.0] * len(rows)
-        for step in range(longest := max(map(len, tokens))):
-            for n, phrase in enumerate(tokens):
-                totals[n] += float(log_probs[n, phrase[step]]) if step < len(phrase) else 0
-            if step < longest - 1:
-                context = context.read(
-                    [t[step : step + 1] or t[-1:] for t in tokens], self.guidance
-                )
-                log_probs = context.log_probs
+    @torch.inference_mode()
+    def see(self, views: Sequence[View], guidance: Guidance | None = None) -> Context:
+        """Read one view a row."""
+        distinct = list({id(view): view for view in views}.values())
+        if len(distinct) < len(views) and not guidance:
+            rows = {id(view): row for row, view in enumerate(distinct)}
+            return self.see(distinct).select([rows[id(view)] for view in views])
+        width, device = max(len(view.ids) for view in views), self.model.device
+
+        def stacked(rows: list[Tensor], fill: int) -> Tensor:
+            padded = [pad(row, (width - row.shape[-1], 0), value=fill) for row in rows]
+            return torch.stack(padded, dim=-2).to(device)
+
+        ids = stacked([view.ids for view in views], -1)
+        positions, present = stacked([view.positions for view in views], 0), (ids >= 0).long()
+        token = self.model.config.image_token_id
+        embedded = self.model.get_input_embeddings()(ids.clamp(min=0))
+        features = torch.cat([view.features for view in views]).to(embedded)
+        embedded[ids == token], *deeper = features.split(embedded.shape[-1], dim=1)
+        more = {"visual_pos_masks": ids == token, "deepstack_visual_embeds": deeper}
+        blank = replace(
+            Context.empty(self.model, len(views)),
+            shift=(positions.amax(dim=(0, 2)) + 1 - present.sum(dim=1))[:, None],
+            membership=membership_of(ids, token, [view.categories for view in views]),
+        )
+        probe = blank.probing(guidance) if guidance else None
+        return blank.read_embedded(
+            embedded, present, probe, position_ids=positions.squeeze(0), **(more if deeper else {})
+        )
+
+    def yes_logit(self, asked: Context) -> Tensor:
+        """For each row, the log-odds of "yes" against "no"."""
+        logits = asked.logits()
+        yes, no = (logits[:, self._first_tokens(word)].logsumexp(dim=1) for word in ("Yes", "No"))
+        return (yes - no).cpu()
+
+    def likelihood(self, asked: Context, phrases: Sequence[str]) -> Tensor:
+        """The log-probability that each phrase is how a context of one row goes on."""
+        spelt = [self.continuation(phrase) for phrase in phrases]
+        totals = asked.log_probs()[0, [tokens[0] for tokens in spelt]].cpu().clone()
+        if longer := [n for n, tokens in enumerate(spelt) if tokens[1:]]:
+            read = asked.select([0] * len(longer)).read([spelt[n][:-1] for n in longer])
+            everywhere = torch.arange(read.hidden.shape[1], device=read.mask.device)[None]
+            for n, row in zip(longer, read.logits(everywhere).log_softmax(dim=-1), strict=True):
+                rest = spelt[n][1:]
+                totals[n] += float(row[range(-len(rest), 0), rest].sum())
         return totals
 
-    def answer(self, asked: Context, max_tokens: int, stop: str = "") -> list[Answer]:
-        """Decode greedily under guidance, until the end or any of the characters in `stop`."""
-        reliability = asked.reliability.tolist()
-        written: list[list[int]] = [[] for _ in reliability]
-        totals = [0.0] * len(written)
-        running = set(range(len(written)))
-        for step in range(max_tokens):
-            best, chosen = (part.tolist() for part in asked.log_probs.max(dim=-1))
-            for row in sorted(running):
-                if chosen[row] in self._stops or set(stop) & set(
-                    self.tokenizer.decode(chosen[row])
-                ):
-                    running.remove(row)
-                else:
-                    written[row].append(chosen[row])
-                    totals[row] += best[row]
-            if not running or step == max_tokens - 1:
-                break
-            asked = asked.read([[token] for token in chosen], self.guidance)
-        texts = self.tokenizer.batch_decode(written, skip_special_tokens=True)
-        return list(map(Answer, map(str.strip, texts), totals, reliability))
-
     def _first_tokens(self, word: str) -> list[int]:
-        return sorted({self.continuation(form)[0] for form in (word, word.lower())})
-
-    def _one_tile(self, size: int | None = None) -> dict[str, Any]:
-        if not self._tiled:
-            return {}
-        edge = {
-            "longest_edge": size or self.processor.image_processor.max_image_size["longest_edge"]
-        }
-        return {
-            "do_image_splitting": False,
-            "do_resize": False,
-            "size": edge,
-            "max_image_size": edge,
-        }
-
-    def _template(self) -> tuple[list[int], list[int], list[int]]:
-        """The chat's tokens before the image, between it and the question, and after that."""
-        content = [{"type": "image"}, {"type": "text", "text": _QUESTION}]
-        chat = self.processor.apply_chat_template(
-            [{"role": "user", "content": content}], add_generation_prompt=True
-        )
-        head, closing = chat.split(_QUESTION)
-        blank = np.zeros((32, 32, 3), dtype=np.uint8)
-        ids = list(self.processor(text=head, images=[blank], **self._one_tile())["input_ids"][0])
-        places = np.flatnonzero(np.array(ids) == self.model.config.image_token_id)
-        closing_ids = self.tokenizer.encode(closing, add_special_tokens=False)
-        return ids[: places[0]], ids[places[-1] + 1 :], closing_ids
+        forms = (word, word.lower())
+        return sorted({spell(f)[0] for f in forms for spell in (self.continuation, self.tokens)})

@@ -1,3 +1,4 @@
 from vlm_nav.cli import main
 
-main()
+if __name__ == "__main__":  # a benchmark's child processes import this module too
+    main()

@@ -1,30 +1,25 @@
 """The `vlm-nav` command. Each command imports what it needs, so that `--help` is instant."""
 
-import json
 import os
-import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sae_perception.errors import InputError, UserFacingError
+from sae_perception.errors import InputError
+from sae_perception.terminal import Json, new_app, run_app, show
+from vlm_nav.bench.cli import app as bench
 
 if TYPE_CHECKING:
     from vlm_nav.perception import Perception
     from vlm_nav.settings import Settings
 
-app = typer.Typer(
-    help="Tell a Unitree Go1 where to go.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+app = new_app("Tell a Unitree Go1 where to go.")
+app.add_typer(bench, name="bench")
 
 DEMO_INSTRUCTION, DEMO_EXPECTS = "water the plant", "watering can,plant"
 Instruction = Annotated[str, typer.Argument(help="What to do, in English.", show_default=False)]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Config = Annotated[Path | None, typer.Option(help="A YAML file of settings.")]
 Set = Annotated[list[str] | None, typer.Option("--set", help="One setting, as NAME=VALUE.")]
 Model = Annotated[str, typer.Option(help="A vision-language model's hub name or folder.")]
@@ -81,7 +76,7 @@ def plan(
     instruction, settings = cleaned(instruction), _settings(config, set_, model)
     targets = _perception(settings).plan(instruction)
     lines = [f"{n}. {target}" for n, target in enumerate(targets, 1)]
-    _show({"steps": [{"target": target} for target in targets]}, lines, as_json)
+    show({"steps": [{"target": target} for target in targets]}, lines, as_json)
 
 
 @app.command()
@@ -97,7 +92,8 @@ def locate(
     as_json: Json = False,
 ) -> None:
     """Find an instruction's targets in one RGB-D frame. Needs neither ROS nor Gazebo."""
-    from vlm_nav.files import check_new_picture, read_frame, write_picture
+    from sae_perception.images import check_new_picture, write_picture
+    from vlm_nav.files import read_frame
     from vlm_nav.instruction import cleaned
 
     instruction, settings = cleaned(instruction), _settings(config, set_, model)
@@ -118,7 +114,7 @@ def locate(
         + f" ({t['reason']})"
         for t in targets
     ]
-    _show({"targets": targets}, lines, as_json)
+    show({"targets": targets}, lines, as_json)
 
 
 @app.command()
@@ -139,7 +135,7 @@ def setup(
 
     for thing in demo_world().objects:
         model_folder(thing.model)
-    _show({"cache": str(cache_dir())}, [f"ready; the cache is {cache_dir()}"], as_json)
+    show({"cache": str(cache_dir())}, [f"ready; the cache is {cache_dir()}"], as_json)
 
 
 @app.command()
@@ -254,7 +250,7 @@ def _trigger(service: str, namespace: str, config: Path | None, as_json: bool) -
 
     with connected(namespace) as client:
         success, message = client.trigger(service)
-    _show({"success": success, "message": message}, [message], as_json)
+    show({"success": success, "message": message}, [message], as_json)
     sys.exit(0 if success else 1)
 
 
@@ -263,23 +259,10 @@ def _finish_mission(result: dict[str, Any], more: list[str], as_json: bool) -> N
     lines.append(
         f"outcome: {result['outcome']}" + f" ({result['message']})" * bool(result["message"])
     )
-    _show(result, [*lines, *more, f"events and pictures: {result['run_dir']}"], as_json)
+    show(result, [*lines, *more, f"events and pictures: {result['run_dir']}"], as_json)
     fault = result["outcome"] == "failed" and result["code"] not in ("TIMEOUT", "STOPPED")
     sys.exit(3 if fault else int(result["outcome"] != "succeeded"))
 
 
-def _show(result: dict[str, Any], lines: list[str], as_json: bool) -> None:
-    print(json.dumps(result, allow_nan=False) if as_json else "\n".join(lines))
-
-
 def main() -> None:
-    sys.argv[1:] = sys.argv[1:] or ["--help"]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        sys.exit(app(prog_name="vlm-nav", standalone_mode=False))
-    except typer.TyperException as error:
-        print(f"vlm-nav: {error.format_message()}", file=sys.stderr)
-        sys.exit(InputError.exit_status)
-    except UserFacingError as error:
-        print(f"vlm-nav: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
+    run_app(app, "vlm-nav")

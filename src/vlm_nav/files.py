@@ -6,13 +6,11 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, UnidentifiedImageError
 
 from sae_perception.errors import InputError, first_line
+from sae_perception.images import check_size, opened
 from vlm_nav.camera import MAX_DEPTH, MIN_DEPTH, Frame, Intrinsics, depth_in_metres
 from vlm_nav.settings import read_yaml
-
-MAX_PIXELS = 50_000_000
 
 
 def read_frame(rgb: Path, depth: Path, intrinsics: str) -> Frame:
@@ -47,7 +45,7 @@ def _read_depth(path: Path) -> NDArray[np.float32]:
 def _load_array(path: Path) -> NDArray[Any]:
     try:
         array = np.load(path, mmap_mode="r")
-        _check_size(path, array.size)
+        check_size(path, array.size)
     except (OSError, ValueError, EOFError, AttributeError) as error:
         raise InputError(f"cannot read {path} as a NumPy array: {first_line(error)}") from None
     return np.array(array).squeeze()
@@ -55,27 +53,11 @@ def _load_array(path: Path) -> NDArray[Any]:
 
 def _decode(path: Path, mode: int) -> NDArray[Any]:
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-    try:
-        with Image.open(path) as image:  # reads the size alone, and then checks that all is there
-            _check_size(path, image.width * image.height)
-            image.load()
-        pixels = cv2.imdecode(np.fromfile(path, dtype=np.uint8), mode)
-    except UnidentifiedImageError:
-        pixels = (
-            cv2.imdecode(np.fromfile(path, dtype=np.uint8), mode) if path.stat().st_size else None
-        )
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(
-            f"cannot read {path}: {getattr(error, 'strerror', None) or error}"
-        ) from None
-    if pixels is None:
-        raise InputError(f"cannot read {path}: it is not an image")
+    with opened(path) as image:  # checks the size, and then that all is there
+        image.load()
+    if (pixels := cv2.imdecode(np.fromfile(path, dtype=np.uint8), mode)) is None:
+        raise InputError(f"cannot read {path}: OpenCV does not know its format")
     return np.asarray(pixels)
-
-
-def _check_size(path: Path, pixels: int) -> None:
-    if pixels > MAX_PIXELS:
-        raise InputError(f"{path} has {pixels:,} pixels; the limit is {MAX_PIXELS:,}")
 
 
 def _read_intrinsics(given: str, width: int, height: int) -> Intrinsics:
@@ -103,19 +85,3 @@ def _read_intrinsics(given: str, width: int, height: int) -> Intrinsics:
             f"{given} needs nine numbers in camera_matrix or k, and a whole size"
         ) from None
     return Intrinsics(k[0, 0], k[1, 1], k[0, 2], k[1, 2], width, height)
-
-
-def check_new_picture(path: Path) -> None:
-    if path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
-        raise InputError(f"{path} must end in .png or .jpg")
-    if path.exists():
-        raise InputError(f"{path} exists, and is not overwritten")
-    if not path.parent.is_dir():
-        raise InputError(f"there is no folder {path.parent}")
-
-
-def write_picture(path: Path, rgb: NDArray[np.uint8]) -> None:
-    try:
-        path.write_bytes(cv2.imencode(path.suffix, rgb[..., ::-1])[1].tobytes())
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None

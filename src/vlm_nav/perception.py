@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from sae_perception.finder import Finder
 from sae_perception.grounding import Grounder
 from sae_perception.hub import DETR_MODEL, SMALL_MODEL
 from sae_perception.regions import Box
+from sae_perception.stages import stage
 from sae_perception.verdict import ACCEPT, Verdict
 from sae_perception.vlm import Vlm
 from sae_perception.words import Words
@@ -56,19 +59,26 @@ class Perception:
 
     def __init__(self, settings: Settings) -> None:
         self._chosen = chosen = settings.perception
-        self.vlm = Vlm.load(chosen.model or SMALL_MODEL, chosen.device, chosen.sae_strength)
-        self.plan = Planner(self.vlm).plan
+        self.vlm = Vlm.load(chosen.model or SMALL_MODEL, chosen.device, chosen.precision)
+        self.planner = Planner(self.vlm)
 
     @classmethod
     def load(cls, settings: Settings) -> "Perception":
         """With everything loaded, so that a missing part shows at start-up."""
         perception = cls(settings)
-        perception.finder.warm_up()
+        _ = perception.finder
+        import_module("sae_perception.grounding.clusters")
+        perception.planner.warm_up()
         return perception
 
     @cached_property
     def finder(self) -> Finder:
-        return Finder(self.vlm, self._grounder(), Words())
+        calibration = Path(self._chosen.calibration) if self._chosen.calibration else None
+        return Finder(self.vlm, self._grounder(), Words(), calibration, self._chosen.guided)
+
+    @stage("plan")
+    def plan(self, instruction: str) -> list[str]:
+        return self.planner.plan(instruction)
 
     def look(self, frame: Frame, targets: Sequence[str]) -> Look:
         look = Look([], [])
@@ -76,7 +86,8 @@ class Perception:
         for box, verdict in self.finder.find(frame.color, targets, frame.points):
             try:
                 if box not in surfaces:
-                    surfaces[box] = object_surface(frame, box)
+                    with stage("projection"):
+                        surfaces[box] = object_surface(frame, box)
                 look.sightings.append(Sighting(verdict, box, surfaces[box]))
             except NoDepth as why:
                 look.unplaced.append((box, verdict, str(why)))
@@ -89,4 +100,8 @@ class Perception:
             return YoloWorldGrounder.load(self._chosen.detector, self._chosen.device)
         from sae_perception.grounding.detr import DetrGrounder
 
-        return DetrGrounder(self._chosen.detector or DETR_MODEL, self._chosen.device)
+        return DetrGrounder(
+            self._chosen.detector or DETR_MODEL,
+            self._chosen.device,
+            precision=self._chosen.precision,
+        )

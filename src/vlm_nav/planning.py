@@ -102,6 +102,10 @@ class Planner:
         self._kinds = _Question(vlm, _KINDS, _KIND_EXAMPLES)
         self._tools = _Question(vlm, _TOOLS, _TOOL_EXAMPLES)
 
+    def warm_up(self) -> None:
+        """Read the examples that every plan needs."""
+        self._things.about("")
+
     def plan(self, instruction: str) -> list[str]:
         """Raises InputError if the instruction names nothing to go to."""
         steps: list[str] = []
@@ -148,7 +152,7 @@ class Planner:
         context, tool = self._tools.about(clause), ""
         for _ in range(MAX_TOOL_TOKENS):
             pieces = {
-                t: self._vlm.tokenizer.decode(t) for t in context.log_probs[0].topk(50)[1].tolist()
+                t: self._vlm.tokenizer.decode(t) for t in context.logits()[0].topk(50)[1].tolist()
             }
             allowed = r" ?[a-z]+|\s*\n\s*" if tool else r" ?[a-z]+"
             token = next((t for t, piece in pieces.items() if re.fullmatch(allowed, piece)), None)
@@ -165,7 +169,7 @@ class Planner:
             allowed = sorted({tokens[0] for tokens in spellings.values()})
             if len(allowed) > 1 and unread:
                 context, unread = context.read([unread]), []
-            token = allowed[int(context.log_probs[0, allowed].argmax())]
+            token = allowed[int(context.logits()[0, allowed].argmax())]
             spellings = {o: tokens[1:] for o, tokens in spellings.items() if tokens[0] == token}
             unread.append(token)
         choice = min(spellings, key=lambda option: len(spellings[option]))

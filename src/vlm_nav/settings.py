@@ -73,7 +73,9 @@ class Perception(Section):
     grounder: Literal["detr", "yolo-world"] = "detr"
     detector: str = ""
     device: str = "auto"
-    sae_strength: float = Field(default=0.5, ge=0)
+    precision: Literal["auto", "int8", "bfloat16", "float32"] = "auto"
+    calibration: str = ""
+    guided: bool = True
     remote: bool = False
 
 

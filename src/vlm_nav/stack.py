@@ -83,7 +83,7 @@ def build_stack(
         urdf = robot_description(settings, gazebo=True)
         world_file = sdf.write_sdf(world.demo_world(sim_seed), urdf, config)
         commands["gazebo"] = server.server_command(world_file)
-        bridge = server.bridge_command(folder / scorer.TRUTH_FILE, sim_seed)
+        bridge = server.client_command("bridge", folder / scorer.TRUTH_FILE, sim_seed)
         commands["bridge"] = [*bridge, *arguments, "-p", "use_sim_time:=false"]
         env |= server.isolated_transport()
     return Stack(settings, commands, env)

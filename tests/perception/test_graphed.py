@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from sae_perception.context import Guidance
+from sae_perception.attention import Guidance
 from sae_perception.errors import InputError, ModelError
 from sae_perception.graphed import GraphedDecoder
 from tiny_models import prompt, read_prompt, tiny_llava
@@ -21,9 +21,9 @@ def test_one_unbroken_graph_gives_the_plain_loops_tokens_for_each_new_prompt():
             tokens, reliabilities = decoder.decode(asked, 12)
         assert len(tokens) == 12
         for token, reliability in zip(tokens, reliabilities, strict=True):
-            assert token == asked.log_probs.argmax()
-            assert reliability == pytest.approx(float(asked.reliability), abs=1e-3)
-            asked = asked.read([[token]], GUIDANCE)
+            assert token == asked.logits().argmax()
+            assert reliability == pytest.approx(float(asked.probe.reliability()), abs=1e-3)
+            asked = asked.read([[token]], asked.probing(GUIDANCE))
 
     asked = read_prompt(model, *prompt(model), GUIDANCE)
     tokens = decoder.decode(asked, 12)[0]

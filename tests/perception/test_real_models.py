@@ -9,8 +9,6 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from sae_perception import hub
-from sae_perception.attention import Probe, attached, membership_of
-from sae_perception.categories import TokenGrid
 from sae_perception.errors import InputError, ModelError
 from sae_perception.words import Words
 from scene import Scene, lidded_box, room
@@ -46,23 +44,6 @@ def test_what_names_no_target_is_refused(perception, instruction):
         perception.plan(instruction)
 
 
-def test_f25_at_strength_zero_the_tokens_are_the_untouched_models(perception):
-    vlm, image = perception.vlm, BOXES.frame(Pose(), CAMERA).color
-    content = [{"type": "image"}, {"type": "text", "text": "Describe the image."}]
-    chat = vlm.processor.apply_chat_template(
-        [{"role": "user", "content": content}], add_generation_prompt=True
-    )
-    inputs = vlm.processor(text=chat, images=[image], do_image_splitting=False, return_tensors="pt")
-    inputs = inputs.to(vlm.model.device, vlm.model.dtype)
-    categories = torch.from_numpy(TokenGrid(8, False).categories(image[..., 0].astype(np.int32)))
-    membership = membership_of(inputs["input_ids"], vlm.model.config.image_token_id, [categories])
-    expected = vlm.model.generate(**inputs, max_new_tokens=16)
-    with attached(vlm.model, Probe(membership, vlm.guidance.layers, 15, 0)) as probe:
-        assert torch.equal(vlm.model.generate(**inputs, max_new_tokens=16), expected)
-    assert vlm.guidance.layers == range(5, 19)
-    assert 0 < float(probe.reliability()) < 1
-
-
 def test_f25_missing_weights_are_an_error(tmp_path):
     folder = shutil.copytree(hub.model_folder(hub.WORDS_MODEL), tmp_path / "model")
     weights = load_file(folder / "model.safetensors")
@@ -81,7 +62,7 @@ def test_f17_the_red_box_is_not_the_blue_one(perception):
 
 
 def test_f23_an_empty_corridor_gives_no_goal_whatever_the_model_claims(perception, monkeypatch):
-    monkeypatch.setattr(perception.vlm, "yes_probability", lambda asked: [1.0] * len(asked.mask))
+    monkeypatch.setattr(perception.vlm, "yes_logit", lambda asked: torch.full((len(asked),), 5.0))
     frame = Scene(room(-1, -0.8, 6, 0.8)).frame(Pose(), CAMERA)
     assert not perception.look(frame, ["fire extinguisher"]).answer("fire extinguisher")["found"]
 

@@ -10,6 +10,9 @@ from sae_perception.regions import Image, Region
 
 
 class Grounder(Protocol):
+    classes: tuple[str, ...]
+    """The labels that its last proposal could have had."""
+
     def propose(
         self, image: Image, nouns: Sequence[str], points: NDArray[np.floating] | None = None
     ) -> list[Region]:

@@ -23,7 +23,7 @@ class YoloWorldGrounder:
     def __init__(self, model: Any, device: str = "auto") -> None:
         """Wrap an `ultralytics.YOLOWorld`."""
         self._model, self._device = model, pick_device(device)
-        self._nouns: list[str] = []
+        self.classes: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, weights: str, device: str = "auto") -> "YoloWorldGrounder":
@@ -56,9 +56,9 @@ class YoloWorldGrounder:
     def propose(
         self, image: Image, nouns: Sequence[str], points: NDArray[np.floating] | None = None
     ) -> list[Region]:
-        if (wanted := list(dict.fromkeys(nouns))) != self._nouns:
+        if (wanted := tuple(dict.fromkeys(nouns))) != self.classes:
             self._model.set_classes(list(wanted))  # loads CLIP anew, so only on a change
-            self._nouns = wanted
+            self.classes = wanted
         bgr = np.ascontiguousarray(image[..., ::-1])  # ultralytics takes arrays as BGR
         [result] = self._model.predict(
             bgr, conf=MIN_SCORE, max_det=30, device=self._device, verbose=False

@@ -1,6 +1,6 @@
 """Bridges Gazebo to the topics that the real robot has, and logs the truth for the scorer.
 
-Gazebo's bindings must be on the path: start this module with `server.bridge_command`.
+Gazebo's bindings must be on the path: start this module with `server.client_command`.
 """
 
 import json

@@ -14,10 +14,12 @@ import trimesh
 from PIL import Image
 
 from sae_perception.errors import InputError
+from vlm_nav.geometry import Points
 from vlm_nav.provision.cache import cached
 from vlm_nav.provision.furniture import furniture_libraries
 
 MESH_FILE, SURFACE_FILE = "model.obj", "surface.npy"
+WATERING_CAN = "vlm_nav#watering_can"
 _Y_UP_TO_Z_UP = trimesh.transformations.rotation_matrix(np.pi / 2, (1, 0, 0))
 
 
@@ -31,8 +33,16 @@ def model_folder(model: str) -> Path:
     return cached(f"meshes-{recipe}/{name}", lambda folder: _export(model, folder))
 
 
+def catalogue_size(model: str) -> Points:
+    """Width, depth and height in metres, without unpacking the model."""
+    if model == WATERING_CAN:
+        return np.asarray(trimesh.Scene(_watering_can()).extents)
+    entry = _catalogue()[model][1]
+    return np.array([float(entry[side]) / 100 for side in ("width", "depth", "height")])
+
+
 def _export(model: str, folder: Path) -> None:
-    parts = _watering_can() if model == "vlm_nav#watering_can" else _catalogue_model(model)
+    parts = _watering_can() if model == WATERING_CAN else _catalogue_model(model)
     scene = trimesh.Scene(parts)
     low, high = scene.bounds
     for part in parts:
@@ -76,8 +86,7 @@ def _catalogue_model(model: str) -> list[trimesh.Trimesh]:
         upright[:3, :3] = np.array(entry["modelrotation"].split(), dtype=float).reshape(3, 3)
     for part in parts:
         part.apply_transform(_Y_UP_TO_Z_UP @ upright)
-    size = np.array([float(entry[side]) for side in ("width", "depth", "height")]) / 100
-    scale = size / trimesh.Scene(parts).extents
+    scale = catalogue_size(model) / trimesh.Scene(parts).extents
     return [_finished(part.apply_scale(scale)) for part in parts]
 
 

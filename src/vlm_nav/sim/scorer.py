@@ -68,8 +68,8 @@ def _faced(world: World, pose: Pose) -> dict[str, float]:
         ahead = pose.inverse().apply(thing.surface)
         distance, angle = np.hypot(*ahead[:, :2].T), np.abs(np.arctan2(ahead[:, 1], ahead[:, 0]))
         counts = np.flatnonzero((distance <= REACH) & (angle <= FACING))
-        if len(counts) and not _wall_between(
-            world, pose.xy, thing.surface[counts[distance[counts].argmin()], :2]
+        if len(counts) and not world.wall_between(
+            pose.xy, thing.surface[counts[distance[counts].argmin()], :2]
         ):
             underfoot = thing.surface[:, 2].max() <= STEP_HEIGHT
             found.append(
@@ -79,16 +79,6 @@ def _faced(world: World, pose: Pose) -> dict[str, float]:
     for *_, nearest, kind in sorted(found):
         faced.setdefault(kind, nearest)
     return faced
-
-
-def _wall_between(world: World, start: Points, end: Points) -> bool:
-    def side(a: Points, b: Points, point: Points) -> float:
-        return float(np.sign((b[0] - a[0]) * (point[1] - a[1]) - (b[1] - a[1]) * (point[0] - a[0])))
-
-    return any(
-        side(a, b, start) != side(a, b, end) and side(start, end, a) != side(start, end, b)
-        for a, b in np.reshape(world.walls, (-1, 2, 2))
-    )
 
 
 def _collisions(world: World, track: Points) -> int:

@@ -1,6 +1,7 @@
 """Writes a world as SDF that Gazebo Harmonic and Ionic both load."""
 
 import math
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from xml.sax.saxutils import escape
 
@@ -27,8 +28,8 @@ _WORLD = """<?xml version="1.0"?>
   </scene>
   <light name="window" type="directional">
     <cast_shadows>false</cast_shadows>
-    <diffuse>0.9 0.88 0.82</diffuse><specular>0.1 0.1 0.1</specular>
-    <direction>0.5 0.35 -0.6</direction>
+    <diffuse>{daylight}</diffuse><specular>0.1 0.1 0.1</specular>
+    <direction>{sun}</direction>
   </light>
   <light name="fill" type="directional">
     <cast_shadows>false</cast_shadows>
@@ -38,20 +39,49 @@ _WORLD = """<?xml version="1.0"?>
   <model name="home"><static>true</static><link name="home">
 {visuals}
   </link></model>
-  <include><uri>{robot}</uri><name>go1</name><pose>{x} {y} 0 0 0 {yaw}</pose></include>
+{occupants}
 </world>
 </sdf>
 """
+_ROBOT = "<include><uri>{uri}</uri><name>go1</name><pose>{x} {y} 0 0 0 {yaw}</pose></include>"
+_CAMERA = """<model name="camera{n}"><static>true</static><pose>{pose}</pose><link name="link">
+  <sensor name="camera" type="rgbd_camera"><topic>camera{n}</topic><update_rate>0.5</update_rate>
+    <camera><horizontal_fov>{fov}</horizontal_fov><clip><near>0.16</near><far>12</far></clip>
+      <image><width>{size[0]}</width><height>{size[1]}</height></image></camera>
+  </sensor></link></model>"""
 
 
 def write_sdf(world: World, robot_urdf: str, folder: Path) -> Path:
     """Write the world, its textures and the robot into `folder`; return the world's file."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "go1.urdf").write_text(robot_urdf)
+    robot = _ROBOT.format(uri=_uri(folder / "go1.urdf"), **world.start.pose._asdict())
+    return _write(world, robot, folder)
+
+
+def write_studio(
+    world: World, poses: Sequence[Sequence[float]], size: tuple[int, int], fov: float, folder: Path
+) -> Path:
+    """As `write_sdf`, with a fixed RGB-D camera at each 6D pose in place of the robot."""
+    cameras = (
+        _CAMERA.format(n=n, pose=_numbers(pose), size=size, fov=fov) for n, pose in enumerate(poses)
+    )
+    return _write(world, "\n".join(cameras), folder)
+
+
+def _write(world: World, occupants: str, folder: Path) -> Path:
+    random = np.random.default_rng(world.decor)
+
+    def varied(usual: tuple[float, ...], spread: float, tint: float) -> NDArray[np.floating]:
+        change = random.uniform(-spread, spread) + random.uniform(-tint, tint, 3)
+        return np.asarray(np.multiply(usual, 1 + change * bool(world.decor)))
+
     low, high = world.bounds
     (width, depth), (x, y) = high - low, (low + high) / 2
-    floor = _material(folder / "floor.jpg", _planks(width, depth))
-    plaster = _material(folder / "wall.jpg", _plaster())
+    floor = _material(
+        folder / "floor.jpg", _planks(width, depth) * varied((110, 150, 190), 0.3, 0.12)
+    )
+    plaster = _material(folder / "wall.jpg", _plaster() * varied((212, 224, 230), 0.08, 0.07))
     visuals = [(f"{x} {y} -0.05 0 0 0", _box(width, depth, 0.1), floor)]
     for x0, y0, x1, y1 in world.walls:
         pose = (
@@ -67,9 +97,14 @@ def write_sdf(world: World, robot_urdf: str, folder: Path) -> Path:
         for n, (pose, shape, material) in enumerate(visuals)
     )
     file = folder / "world.sdf"
-    start = world.start.pose._asdict()
+    daylight, sun = varied((0.9, 0.88, 0.82), 0.3, 0.05), varied((0.5, 0.35, -0.6), 0, 0.8)
     file.write_text(
-        _WORLD.format(visuals="\n".join(lines), robot=_uri(folder / "go1.urdf"), **start)
+        _WORLD.format(
+            visuals="\n".join(lines),
+            occupants=occupants,
+            daylight=_numbers(daylight.clip(0, 1)),
+            sun=_numbers(sun),
+        )
     )
     return file
 
@@ -78,8 +113,12 @@ def _uri(path: Path) -> str:
     return escape(f"file://{path.absolute()}")
 
 
+def _numbers(values: Iterable[float]) -> str:
+    return " ".join(map(str, values))
+
+
 def _box(*size: float) -> str:
-    return f"<box><size>{' '.join(map(str, size))}</size></box>"
+    return f"<box><size>{_numbers(size)}</size></box>"
 
 
 def _material(file: Path, bgr: NDArray[np.floating]) -> str:
@@ -99,9 +138,8 @@ def _planks(width: float, depth: float, size: int = 1024) -> NDArray[np.floating
     shade = random.normal(1, 0.06, (board.max() + 1, piece.max() + 1))[board, piece]
     shade += cv2.resize(random.normal(0, 0.035, (size, size // 40)), (size, size))
     shade[1:][np.diff(board, axis=0) > 0] *= 0.7
-    return np.asarray(shade[..., None] * (110, 150, 190))
+    return np.asarray(shade[..., None])
 
 
 def _plaster(size: int = 512) -> NDArray[np.floating]:
-    grain = np.random.default_rng(0).normal(1, 0.008, (size, size, 1))
-    return grain * (212, 224, 230)
+    return np.random.default_rng(0).normal(1, 0.008, (size, size, 1))

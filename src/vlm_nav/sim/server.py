@@ -39,12 +39,13 @@ def server_command(world_file: Path) -> list[str]:
     ]
 
 
-def bridge_command(truth_file: Path, seed: int) -> list[str]:
+def client_command(module: str, *arguments: object) -> list[str]:
+    """Run a module of `sim` that uses Gazebo's bindings; their folder is its first argument."""
     prefix = gazebo_prefix()
     return [
         "env",
         # The bindings need the newer C++ library that came with them, and ROS works with it too.
         f"LD_PRELOAD={prefix}/lib/libstdc++.so.6",
-        *(sys.executable, "-m", "vlm_nav.sim.bridge"),
-        *(f"{prefix}/lib/python{PYTHON}/site-packages", str(truth_file), str(seed)),
+        *(sys.executable, "-m", f"vlm_nav.sim.{module}"),
+        *(f"{prefix}/lib/python{PYTHON}/site-packages", *map(str, arguments)),
     ]

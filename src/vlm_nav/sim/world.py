@@ -49,6 +49,8 @@ class World(BaseModel):
     """Centre lines: x0, y0, x1, y1."""
     objects: list[Thing]
     start: Placement
+    decor: int = 0
+    """Seeds the floor, paint and light; 0 is the demo room's."""
 
     @cached_property
     def wall_points(self) -> Points:
@@ -72,6 +74,15 @@ class World(BaseModel):
     def bounds(self) -> tuple[Points, Points]:
         corners = np.reshape(self.walls, (-1, 2))
         return corners.min(axis=0), corners.max(axis=0)
+
+    def wall_between(self, start: Points, end: Points) -> bool:
+        def side(a: Points, b: Points, c: Points) -> float:
+            return float(np.sign((b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])))
+
+        return any(
+            side(a, b, start) != side(a, b, end) and side(start, end, a) != side(start, end, b)
+            for a, b in np.reshape(self.walls, (-1, 2, 2))
+        )
 
 
 def demo_world(seed: int = 0) -> World:

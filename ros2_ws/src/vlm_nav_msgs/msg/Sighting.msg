@@ -2,9 +2,9 @@
 string target
 string name                 # what the model calls the object when not prompted with the target
 int32[4] box                # x0, y0, x1, y1 in pixels
-float32 confidence          # 0 to 1, all evidence combined
+float32 confidence          # the calibrated probability that it is the target
 float32 lift                # log of how much likelier `target` is as its name than for a blank
-float32 check               # the model's probability of "yes" on the crop
+float32 check               # the probability that the crop holds the target, from attention
 float32 agreement           # how well `name` matches `target`, 0 to 1
 float32 detector_score      # 0 when the detector has no such class
 float32 reliability         # SAE reliability of `name`

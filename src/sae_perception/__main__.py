@@ -1,0 +1,3 @@
+from sae_perception.cli import main
+
+main()

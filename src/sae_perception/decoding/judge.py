@@ -1,0 +1,66 @@
+"""Tells checked decoding which objects are in a batch of images."""
+
+from collections.abc import Collection, Sequence
+
+import torch
+
+from sae_perception.calibration import Fusions
+from sae_perception.context import Context
+from sae_perception.models import Models
+from sae_perception.nouns import Noun, lookalikes
+from sae_perception.scene import Scene
+from sae_perception.signals import with_article
+
+KEEP = 0.95
+"""The probability from which an object that the detector has a class for may be named."""
+KEEP_UNGROUNDED = 0.8
+"""The same for other nouns. There the model is the only judge, and few score as high."""
+HINT = 0.9
+"""The detector's score from which an object is worth pointing out."""
+
+
+class ObjectJudge:
+    def __init__(
+        self, models: Models, fusions: Fusions, scenes: Sequence[Scene], seen: Context
+    ) -> None:
+        self._models, self._fusions, self._scenes, self._seen = models, fusions, scenes, seen
+        self._words, self._classes = models.words, models.detector.classes
+        self._unsaid: list[dict[str, int]] = [{} for _ in scenes]
+
+    def hinted(self, prompts: Sequence[str]) -> list[str]:
+        """Each prompt, after the objects that both the detector and the model are sure of."""
+        names = [
+            (row, name)
+            for row, scene in enumerate(self._scenes)
+            for name in sorted(scene.detected, key=scene.detected.__getitem__, reverse=True)
+            if scene.detected[name] >= HINT
+        ]
+        for (row, name), sure in zip(names, self.holds(names), strict=True):
+            if sure:
+                self._unsaid[row][name] = self._models.vlm.continuation(name)[0]
+        hints = (" and ".join(map(with_article, sure)) for sure in self._unsaid)
+        return [f"I can see {h}. " * bool(h) + text for h, text in zip(hints, prompts, strict=True)]
+
+    def claims(self, text: str) -> list[Noun]:
+        """Nouns are found by rules that can err, so whatever could name a class is checked too."""
+        things = self._models.things_in(text)
+        named = [thing for thing in things if self._words.class_of(thing.name, self._classes)]
+        others = [
+            word
+            for word in lookalikes(text, things)
+            if self._words.could_name(word.name, self._classes)
+            and not any(noun.start <= word.start < noun.end for noun in named)
+        ]
+        return sorted(things + others, key=lambda noun: noun.start)
+
+    def holds(self, names: list[tuple[int, str]]) -> list[bool]:
+        if not names:
+            return []
+        for row, name in names:
+            self._unsaid[row].pop(self._words.class_of(name, self._classes), None)
+        signals = self._models.asked(self._scenes, self._seen, names)
+        least = torch.where(signals["known"], KEEP, KEEP_UNGROUNDED)
+        return list((self._fusions.probability("proposed", signals) >= least).tolist())
+
+    def unsaid(self, row: int) -> Collection[int]:
+        return self._unsaid[row].values()

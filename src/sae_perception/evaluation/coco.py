@@ -1,0 +1,106 @@
+"""Finds COCO's images and labels in a folder, as published or as a subset with `splits.json`."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sae_perception.errors import InputError
+from sae_perception.evaluation.chair import PUBLISHED_AT, WordList
+from sae_perception.evaluation.files import read_json
+
+YEARS = ("val2014", "val2017")
+EVAL_IMAGES = 1000
+"""With no `splits.json`, this many random images are `eval`, as in the paper; the rest, `fit`."""
+
+
+class Sample(NamedTuple):
+    id: int
+    path: Path
+    truth: frozenset[str] = frozenset()
+    """CHAIR's: the classes with a box, and those that people named in its captions."""
+    boxes: tuple[tuple[str, tuple[float, ...]], ...] = ()
+    """Each class with x, y, width and height."""
+
+
+@contextmanager
+def in_format(path: Path, name: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise InputError(f"{path} is not in {name} format: it lacks {error}") from None
+    except (TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"{path} is not in {name} format: {error}") from None
+
+
+class Coco:
+    def __init__(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise InputError(f"there is no data folder {folder}")
+        self._folder = folder
+        self._roots = [folder, folder / "coco"]
+
+    @cached_property
+    def words(self) -> WordList:
+        places = [self._folder / "chair", self._folder, self._folder.parent / "chair"]
+        if file := next(
+            (p / "synonyms.txt" for p in places if (p / "synonyms.txt").exists()), None
+        ):
+            return WordList(file)
+        raise InputError(f"{self._folder} lacks chair/synonyms.txt, which is {PUBLISHED_AT}")
+
+    def image(self, name: str) -> Path:
+        folders = ["images", *YEARS, *(f"images/{year}" for year in YEARS)]
+        places = [root / folder / name for root in self._roots for folder in folders]
+        return next((place for place in places if place.exists()), places[0])
+
+    def samples(self, split: str, limit: int | None = None, truth: bool = True) -> list[Sample]:
+        """In a fixed random order, so that a shorter run is the start of a longer one."""
+        file = self._annotations("instances")
+        with in_format(file, "COCO's"):
+            instances = read_json(file)
+            images = {image["id"]: image for image in instances["images"]}
+            # A detector is too sure of the images that it was trained on to be calibrated on them.
+            usable = [
+                n for n in images if split != "fit" or images[n].get("coco_split") != "train2017"
+            ]
+            chosen = self._split(sorted(usable), split, file.parent / "splits.json")
+            names = {category["id"]: category["name"] for category in instances["categories"]}
+            boxes = defaultdict(list)
+            for entry in instances["annotations"]:
+                boxes[entry["image_id"]].append((names[entry["category_id"]], tuple(entry["bbox"])))
+            paths = {n: self.image(images[n]["file_name"]) for n in chosen[:limit]}
+        if not paths or not boxes:
+            raise InputError(f"{file} has no {f'{split} images' if boxes else 'annotations'}")
+        if not truth:
+            return [Sample(n, path, boxes=tuple(boxes[n])) for n, path in paths.items()]
+        captions = defaultdict(list)
+        with in_format(file := self._annotations("captions"), "COCO's"):
+            for entry in read_json(file)["annotations"]:
+                captions[entry["image_id"]].append(entry["caption"].strip())
+        named = {n: self.words.categories(captions[n]) for n in paths}
+        return [
+            Sample(n, path, frozenset(named[n] | {name for name, _ in boxes[n]}), tuple(boxes[n]))
+            for n, path in paths.items()
+        ]
+
+    def _annotations(self, kind: str) -> Path:
+        names = [f"{kind}.json", *(f"annotations/{kind}_{year}.json" for year in YEARS)]
+        places = [root / name for root in self._roots for name in names]
+        if file := next((place for place in places if place.exists()), None):
+            return file
+        raise InputError(f"{self._folder} lacks COCO's {names[1]} or {names[0]}")
+
+    @staticmethod
+    def _split(ids: list[int], split: str, file: Path) -> list[int]:
+        if file.exists():
+            with in_format(file, "the splits'"):
+                ids = sorted(set(read_json(file)[split]) & set(ids))
+        ids = [ids[n] for n in np.random.default_rng(0).permutation(len(ids))]
+        if file.exists():
+            return ids
+        return ids[:EVAL_IMAGES] if split == "eval" else ids[EVAL_IMAGES:]

@@ -1,0 +1,123 @@
+"""Gathers the evidence on whether a region of an image shows a given thing."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sae_perception.attention import Guidance
+from sae_perception.calibration import Fusions, features
+from sae_perception.categories import CategoryMap
+from sae_perception.closeups import GREY, closeups_for
+from sae_perception.context import Context
+from sae_perception.regions import Box, Image, Region
+from sae_perception.signals import Signals, when_asked
+from sae_perception.vlm import View, Vlm
+from sae_perception.words import COLOURS, Words
+
+NAMING = "What is the main object?", " The main object is a"
+NAME_TOKENS = 4
+UNLIKELY = -9.0
+"""The log-probability below which differences are noise."""
+
+
+class Examined(NamedTuple):
+    name: str
+    """What the model calls the region, decoding under SAE guidance and not told any target."""
+    signals: Signals
+    """One row for each noun."""
+    seen: Context
+
+
+def evidence(signals: Signals) -> Signals:
+    """The inputs of the calibration's fusion for regions.
+
+    DETR is often sure of what is not there, so it counts only as far as the model's name agrees.
+    """
+    inputs = {
+        name: signals[name] for name in ("lift", "agreement", "rival", "check", "reliability")
+    }
+    return features(inputs | {"backed": signals["detected"] ** 8 * signals["agreement"]})
+
+
+class Examiner:
+    def __init__(self, vlm: Vlm, words: Words, guidance: Guidance, fusions: Fusions) -> None:
+        self._vlm, self._words, self._guidance, self._fusions = vlm, words, guidance, fusions
+        self._closeups, self._naming = closeups_for(vlm), vlm.question(*NAMING)
+        grey, whole = np.full((64, 64, 3), GREY, dtype=np.uint8), Box(0, 0, 64, 64)
+        blank = self._asked_to_name([self._closeups.crop(grey, np.zeros((64, 64), "i4"), whole)])
+        self._prior = blank.log_probs()[0].cpu()
+        self._when_blank = lru_cache(1024)(lambda noun: float(vlm.likelihood(blank, [noun])))
+
+    def glance(self, image: Image, boxes: Sequence[Box], nouns: Sequence[str]) -> Tensor:
+        """(nouns, boxes): roughly, the lift that `examine` would find, from one pass for all."""
+        first = [self._vlm.continuation(noun)[0] for noun in nouns]
+        log_probs = self._asked_to_name(self._closeups.glances(image, boxes)).log_probs()
+        return (
+            log_probs[:, first].cpu().clamp(min=UNLIKELY) - self._prior[first].clamp(min=UNLIKELY)
+        ).T
+
+    def examine(
+        self,
+        image: Image,
+        categories: CategoryMap,
+        region: Region,
+        classes: tuple[str, ...],
+        nouns: Sequence[str] | Callable[[Tensor], Sequence[str]],
+    ) -> Examined:
+        """`nouns` may depend on the log-probabilities of the name's first token."""
+        vlm, crop = self._vlm, self._closeups.crop(image, categories, region.box)
+        asked = self._asked_to_name([crop], self._guidance)
+        assert asked.probe
+        nouns = nouns(asked.log_probs()[0]) if callable(nouns) else nouns
+        name, own = self._name(asked)
+        seen = asked.forgetting([len(self._naming)])
+        question = when_asked(vlm, seen, [(0, noun) for noun in nouns])
+        likelihood = vlm.likelihood(asked, nouns).clamp(min=UNLIKELY)
+        agreement = torch.tensor([self._words.agreement(name, noun) for noun in nouns])
+        blank = torch.tensor([self._when_blank(noun) for noun in nouns]).clamp(min=UNLIKELY)
+        detected = torch.tensor([self.detected(region, noun, classes) for noun in nouns])
+        return Examined(
+            name,
+            {
+                "lift": likelihood - blank,
+                "agreement": agreement,
+                # How much likelier the model's own, different name is.
+                "rival": (1 - agreement) * (own - likelihood).clamp(0, 6),
+                "check": self._fusions.probability("asked", question, detector=False).logit(1e-4),
+                "reliability": asked.probe.reliability().cpu().expand(len(nouns)),
+                "detected": detected,
+            },
+            seen,
+        )
+
+    def detected(self, region: Region, noun: str, classes: tuple[str, ...]) -> float:
+        """The detector's score, if its label means the noun."""
+        meant = region.label and self._words.class_of(noun, classes) == region.label
+        return region.score if meant else 0.0
+
+    def colour_fit(self, seen: Context, colour: str, noun: str) -> float:
+        """The colour's probability against that of the likeliest colour."""
+        question = self._vlm.question(f"What color is the {noun}?", f" The {noun} is")
+        scores = self._vlm.likelihood(seen.read([question], seen.probing(self._guidance)), COLOURS)
+        return float((scores[COLOURS.index(colour)] - scores.max()).exp())
+
+    def _asked_to_name(self, views: Sequence[View], guidance: Guidance | None = None) -> Context:
+        return self._vlm.see([view.followed_by(self._naming) for view in views], guidance)
+
+    def _name(self, asked: Context) -> tuple[str, float]:
+        """With its log-probability."""
+        tokens, total = [], 0.0
+        while True:
+            log_prob, token = asked.log_probs()[0].max(dim=0)
+            if token.item() in self._vlm.stops or set(self._vlm.text([int(token)])) & set(".,\n"):
+                break
+            tokens.append(int(token))
+            total += float(log_prob)
+            if len(tokens) == NAME_TOKENS:
+                break
+            asked = asked.read([tokens[-1:]], asked.probing(self._guidance))
+        return self._vlm.text(tokens).strip(" *"), total

@@ -1,0 +1,152 @@
+"""Single RGB-D frames of generated homes, each with the truth about what it shows."""
+
+import json
+import math
+import os
+import tempfile
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from sae_perception.errors import SetupError
+from sae_perception.regions import Box
+from sae_perception.saving import code_digest, digest, write_whole
+from vlm_nav import body
+from vlm_nav.camera import Frame, Intrinsics, depth_in_metres, to_sensor
+from vlm_nav.geometry import Pose
+from vlm_nav.processes import Supervisor
+from vlm_nav.provision.cache import cached
+from vlm_nav.settings import Camera
+from vlm_nav.sim import noise, sdf, server
+from vlm_nav.sim.homes import generate_home, kinds
+from vlm_nav.sim.world import Thing, World
+
+FRAMES_PER_HOME = 20
+WIDTH, HEIGHT, FIELD_OF_VIEW = 640, 480, math.radians(69.4)
+_FOCAL = WIDTH / 2 / math.tan(FIELD_OF_VIEW / 2)
+INTRINSICS = Intrinsics(_FOCAL, _FOCAL, WIDTH / 2, HEIGHT / 2, WIDTH, HEIGHT)
+MOUNT = Camera().mount
+RANGE = (1.2, 4.0)
+"""Metres from a camera to the thing that it is turned toward, give or take half a view."""
+RENDER_TIMEOUT = 300
+
+
+class Visible(NamedTuple):
+    kind: str
+    box: Box
+    share: float
+    """Of its outline, how much is inside the frame and not behind something else."""
+    distance: float
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a robot should be expected to find it."""
+        return self.share >= 0.5 and self.distance <= RANGE[1]
+
+
+@dataclass(frozen=True)
+class Shot:
+    frame: Frame
+    visible: list[Visible]
+
+
+def shots_of_home(seed: int) -> list[Shot]:
+    """Rendered on first use, and then kept in the cache."""
+    world = generate_home(seed)
+    recipe = digest(world.model_dump(), code_digest(Path(__file__).parent))
+    folder = cached(f"frames/{seed}-{recipe}", lambda folder: _render(world, seed, folder))
+    random, shots = np.random.default_rng(seed), []
+    for n, seen in enumerate(json.loads((folder / "truth.json").read_text())):
+        with np.load(folder / f"{n}.npz") as stored:
+            depth = depth_in_metres(noise.realsense_depth(stored["depth"], random))
+            visible = [Visible(kind, Box(*box), *rest) for kind, box, *rest in seen]
+            shots.append(Shot(Frame(stored["color"], depth, INTRINSICS), visible))
+    return shots
+
+
+def export_frames(seeds: Iterable[int], folder: Path) -> int:
+    """Write frames and the boxes of what they show as a COCO data set; return how many."""
+    ids = {name: n for n, name in enumerate(kinds(), 1)}
+    images: list[dict[str, object]] = []
+    boxes: list[dict[str, object]] = []
+    for seed in seeds:
+        for n, shot in enumerate(shots_of_home(seed), seed * FRAMES_PER_HOME):
+            pixels = cv2.imencode(".png", shot.frame.color[..., ::-1])[1]
+            write_whole(folder / "images" / f"{n}.png", pixels.tobytes())
+            images.append({"id": n, "file_name": f"{n}.png", "width": WIDTH, "height": HEIGHT})
+            for kind, (x0, y0, x1, y1), *_ in shot.visible:
+                box = [x0, y0, x1 - x0, y1 - y0]
+                boxes.append(
+                    {"id": len(boxes), "image_id": n, "category_id": ids[kind], "bbox": box}
+                )
+    categories = [{"id": n, "name": name} for name, n in ids.items()]
+    files = {
+        "instances.json": {"images": images, "annotations": boxes, "categories": categories},
+        "splits.json": {"fit": [image["id"] for image in images], "eval": []},
+    }
+    for name, content in files.items():
+        write_whole(folder / name, json.dumps(content).encode())
+    return len(images)
+
+
+def _render(world: World, seed: int, folder: Path) -> None:
+    poses = _poses(world, np.random.default_rng(seed))
+    cameras = [
+        (*pose.apply(np.array([MOUNT.x, MOUNT.y])), MOUNT.z, MOUNT.roll, MOUNT.pitch, pose.yaw)
+        for pose in poses
+    ]
+    env = os.environ | server.isolated_transport()
+    with tempfile.TemporaryDirectory() as scratch, Supervisor(folder / "logs", env) as supervisor:
+        file = sdf.write_studio(world, cameras, (WIDTH, HEIGHT), FIELD_OF_VIEW, Path(scratch))
+        supervisor.start("photographer", server.client_command("photographer", folder, len(poses)))
+        supervisor.start("gazebo", server.server_command(file))
+        give_up = time.monotonic() + RENDER_TIMEOUT
+        while len(list(folder.glob("*.npz"))) < len(poses):
+            supervisor.check()
+            if time.monotonic() > give_up:
+                raise SetupError(f"Gazebo rendered no frames; see {folder / 'logs'}")
+            time.sleep(0.1)
+    truth = []
+    for n, pose in enumerate(poses):
+        depth = np.load(folder / f"{n}.npz")["depth"]
+        truth.append([seen for thing in world.objects if (seen := _visible(thing, pose, depth))])
+    (folder / "truth.json").write_text(json.dumps(truth))
+
+
+def _poses(world: World, random: np.random.Generator) -> list[Pose]:
+    poses: list[Pose] = []
+    while len(poses) < FRAMES_PER_HOME:
+        place = Pose(*random.uniform(*world.bounds))
+        thing = world.objects[random.integers(len(world.objects))].pose.xy
+        if (
+            RANGE[0] < place.distance_to(thing) < RANGE[1]
+            and world.obstacles.query(place.xy)[0] > body.TURNING_RADIUS
+            and not world.wall_between(place.xy, thing)
+        ):
+            yaw = place.bearing_to(thing) + random.uniform(-0.4, 0.4) * FIELD_OF_VIEW
+            poses.append(Pose(place.x, place.y, yaw))
+    return poses
+
+
+def _visible(thing: Thing, pose: Pose, depth: NDArray[np.float32]) -> Visible | None:
+    points = to_sensor(pose.inverse().apply(thing.surface), MOUNT)
+    pixels = np.nan_to_num(INTRINSICS.project(points), nan=-1).clip(-1, 1e4)
+    inside = np.all((pixels >= 0) & (pixels < (WIDTH, HEIGHT)), axis=1)
+    if not inside.any():
+        return None
+    columns, rows = pixels[inside].astype(int).T
+    # Its own front hides its back; that does not count as being hidden.
+    shown = depth[rows, columns] >= points[inside, 0].min() - 0.05
+    if shown.sum() < 5:
+        return None
+    corners = [*pixels[inside][shown].min(axis=0), *pixels[inside][shown].max(axis=0) + 1]
+    distance = float(np.hypot(*points[:, :2].T).min())
+    return Visible(
+        thing.kind, Box.clipped(corners, depth.shape), shown.sum() / len(points), distance
+    )
