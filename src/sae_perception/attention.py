@@ -138,17 +138,20 @@ def attached(model: Any, probe: Probe | None) -> Iterator[None]:
     decoder, layers = model.get_decoder(), probe.guidance.layers if probe else range(0)
     if probe and not 0 <= layers.start < layers.stop <= len(decoder.layers):
         raise InputError(f"SAE's {layers} does not fit the model's {len(decoder.layers)} layers")
-    modules = [decoder.layers[layer].self_attn for layer in layers]
-    previous = decoder.config._attn_implementation
-    decoder.config._attn_implementation = IMPLEMENTATION
-    for module in modules:
-        module.sae_probe = probe
+    modules, config = [layer.self_attn for layer in decoder.layers], decoder.config
+    # Uses nest: a contrastive decoder reads a second context in the midst of `generate`.
+    outer = config._attn_implementation, [vars(module).get("sae_probe") for module in modules]
+
+    def use(implementation: str, probes: Sequence[Probe | None]) -> None:
+        config._attn_implementation = implementation
+        for module, one in zip(modules, probes, strict=True):
+            vars(module)["sae_probe"] = one
+
+    use(IMPLEMENTATION, [probe if n in layers else None for n in range(len(modules))])
     try:
         yield
     finally:
-        decoder.config._attn_implementation = previous
-        for module in modules:
-            del module.sae_probe
+        use(*outer)
 
 
 def _attention(

@@ -77,6 +77,8 @@ class Calibration(_Stored):
     name: str
     identity: dict[str, str]
     fitted_on: str
+    images: list[int]
+    """The ids of those images, so that a benchmark can tell if it is using any."""
     first_layer: int = Field(ge=0)
     last_layer: int = Field(ge=0)
     strength: float = Field(ge=0)

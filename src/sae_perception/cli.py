@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,6 +14,7 @@ from sae_perception.errors import InputError
 from sae_perception.terminal import Json, new_app, run_app, show, table
 
 if TYPE_CHECKING:
+    from sae_perception.evaluation.coco import Sample
     from sae_perception.evaluation.run import Run
     from sae_perception.guard import Guard, Thing
     from sae_perception.models import Models
@@ -47,6 +49,10 @@ def describe(
     picture: Annotated[
         Path | None, typer.Option(help="Draw the evidence: a .png, or a folder for many images.")
     ] = None,
+    graphs: Annotated[
+        bool,
+        typer.Option("--compile", help="On a GPU, replay greedy, sae or sae-tuned as a graph."),
+    ] = False,
     model: Model = "base",
     calibration: Calibration = None,
     segmenter: Segmenter = "boxes",
@@ -72,9 +78,8 @@ def describe(
                 yield image
 
     if (first := next(waiting := readable(), None)) is not None:
-        from itertools import chain
-
         guard = _guard(_models(model, segmenter, device, precision, tiles), calibration)
+        guard = guard.compile() if graphs else guard
         for n, said in enumerate(
             guard.describe_all(chain([first], waiting), prompt, method, tokens)
         ):
@@ -176,7 +181,7 @@ def chair(
     run = _run(_models(model, segmenter, device, precision, tiles), out)
     from sae_perception.evaluation.captions import evaluate_chair
 
-    guard = _guard(run.models, calibration)
+    guard = _guard(run.models, calibration, samples)
     result = evaluate_chair(run, guard, coco.words, samples, chosen, PROMPT, tokens)
     columns = ["images", "chair_s", "chair_i", "recall", "precision", "f1", "length", "repetition"]
     _finish(run, "chair", result, table(result["methods"], columns), as_json)
@@ -213,7 +218,7 @@ def detect(
     run = _run(_models(model, segmenter, device, precision, tiles), out)
     from sae_perception.evaluation.detection import evaluate_detection
 
-    guard = _guard(run.models, calibration)
+    guard = _guard(run.models, calibration, samples)
     result = evaluate_detection(run, guard, coco, samples, tokens, ic or method == "ic", ablation)
     rows = result["methods"] | result.get("ablation", {})
     lines = table(rows, ["auroc", "ap", "auroc_at_equal_position", "calibration_error"])
@@ -262,11 +267,16 @@ def _models(model: str, segmenter: str, device: str, precision: str, tiles: bool
     return Models.load(model, segmenter=segmenter, device=device, precision=precision, tiles=tiles)
 
 
-def _guard(models: "Models", calibration: Path | None) -> "Guard":
+def _guard(models: "Models", calibration: Path | None, samples: Iterable["Sample"] = ()) -> "Guard":
     from sae_perception.guard import Guard
 
     if not (guard := Guard(models, calibration)).calibrated:
         print("sae: these models are not calibrated; `sae calibrate` does that", file=sys.stderr)
+    if seen := len(guard.fitted_on & {sample.id for sample in samples}):
+        print(
+            f"sae: {seen} of these images were used to calibrate, which flatters it",
+            file=sys.stderr,
+        )
     return guard
 
 

@@ -39,10 +39,12 @@ class Finder:
         calibration: Path | None = None,
         guided: bool = True,
     ) -> None:
-        if not (found := Calibration.find({"model": vlm.identity}, calibration)):
+        if not (
+            found := Calibration.find({"model": vlm.identity, "segmenter": "boxes"}, calibration)
+        ):
             raise InputError("this model has no calibration; make one with `sae calibrate`")
         self.guidance = replace(found.guidance, strength=found.strength * guided)
-        self.grounder, self._fusion = grounder, found.region
+        self.grounder, self.calibration = grounder, found
         self._examiner = Examiner(vlm, words, self.guidance, found.fusions)
 
     def find(
@@ -109,7 +111,7 @@ class Finder:
         name, signals, seen = self._examiner.examine(
             image, categories, region, self.grounder.classes, nouns
         )
-        confidence = self._fusion(evidence(signals)).sigmoid()
+        confidence = self.calibration.region(evidence(signals)).sigmoid()
         for n, (colour, noun) in enumerate(zip(colours, nouns, strict=True)):
             if colour and confidence[n] > 0.1:
                 confidence[n] *= self._examiner.colour_fit(seen, colour, noun)

@@ -1,6 +1,5 @@
 """The library's front door: descriptions and answers in which each object has a reliability."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -19,20 +18,18 @@ from sae_perception.decoding import PROMPT, TOKENS, check_request
 from sae_perception.decoding.baselines import BASELINES, ROWS_PER_IMAGE, plain
 from sae_perception.decoding.checked import decode_checked
 from sae_perception.decoding.judge import ObjectJudge
+from sae_perception.graphed import GraphedDecoder
 from sae_perception.hub import SMALL_MODEL
 from sae_perception.images import ImageLike, as_rgb
 from sae_perception.models import Models
+from sae_perception.questions import asks_for_description, is_yes_or_no, required, thing_sought
 from sae_perception.scene import Scene
 from sae_perception.signals import Signals, when_named
 from sae_perception.vlm import Vlm
 
-_EXISTENCE = re.compile(
-    r"(?:(?:is|are) there|(?:do|can) you see|does (?:the|this) \w+ (?:contain|show|have))"
-    r" (?:(?:an?|any|some) )?([\w -]+?)"
-    r"(?: (?:visible|present))?(?: in (?:the|this) (?:ima?ge|picture|photo|scene)| here)? ?\??"
-    r"(?: (?:please )?answer[\w ,'\"-]*\.?)?"
-)
-_CLOSED = re.compile(r"(is|are|was|were|do|does|did|can|could|has|have|will|would)\b(?!.* or )")
+GRAPH_SIZES = 256
+"""Graphs are made for multiples of this many tokens, so that few are needed."""
+NOTHING_TO_SAY = "I cannot tell from this image."
 
 
 class Thing(NamedTuple):
@@ -70,6 +67,8 @@ class Guard:
         found = Calibration.find(models.identity, Path(calibration) if calibration else None)
         self.calibrated = found is not None
         self.guidance = found.guidance if found else Guidance.published(self.vlm.depth)
+        self.fitted_on = frozenset(found.images if found else ())
+        self._graphs: dict[tuple[Guidance | None, int], GraphedDecoder] | None = None
         self.fusions = found.fusions if found else Calibration.read(SHIPPED).portable
 
     @classmethod
@@ -86,6 +85,14 @@ class Guard:
         """For a transformers model that is already loaded. It is left as it is."""
         vlm = Vlm(model, processor, options.pop("tiles", False))
         return cls(Models.load(vlm, **options), calibration)
+
+    def compile(self) -> "Guard":
+        """Decode greedy, sae and sae-tuned one image at a time, as a graph that a GPU replays.
+
+        That is the quickest answer to a single image. The first takes about a minute to compile.
+        """
+        self._graphs = {}
+        return self
 
     def describe(
         self,
@@ -110,7 +117,7 @@ class Guard:
             answers = self.write(scenes, [prompt] * len(scenes), method, max_new_tokens)
             for scene, tokens in zip(scenes, answers, strict=True):
                 objects = self._scored(scene, prompt, tokens)
-                yield Description(self.vlm.text(tokens).strip(), objects, scene)
+                yield Description(self.vlm.text(tokens).strip() or NOTHING_TO_SAY, objects, scene)
 
     def ask(self, image: ImageLike, question: str, max_new_tokens: int = 48) -> Answer:
         """Whether a thing is there is answered by the fusion, as "yes" or "no"."""
@@ -142,12 +149,25 @@ class Guard:
         """Each scene's answer, as tokens."""
         if method == "checked":
             seen = self.vlm.see([scene.view for scene in scenes])
-            judge = ObjectJudge(self.models, self.fusions, scenes, seen)
+            describing = all(map(asks_for_description, prompts))
+            judge = ObjectJudge(self.models, self.fusions, scenes, seen, describing)
             questions = list(map(self.vlm.question, judge.hinted(prompts)))
             # A hint tempts the model to write a list, which a description should not be.
-            prose = set(prompts) == {PROMPT}
-            return decode_checked(self.vlm, seen, questions, limit, self.guidance, judge, prose)
+            return decode_checked(
+                self.vlm, seen, questions, limit, self.guidance, judge, describing
+            )
         questions = [self.vlm.question(prompt) for prompt in prompts]
+        ways = {
+            "greedy": None,
+            "sae": Guidance.published(self.vlm.depth),
+            "sae-tuned": self.guidance,
+        }
+        if self._graphs is not None and method in ways:
+            asking = (s.view.followed_by(q) for s, q in zip(scenes, questions, strict=True))
+            return [
+                self._graphed(self.vlm.see([view], ways[method]), ways[method], limit)
+                for view in asking
+            ]
         if method == "sae-tuned":
             return plain(self.vlm, scenes, questions, limit, guidance=self.guidance)
         return BASELINES[method](self.vlm, scenes, questions, limit)
@@ -171,6 +191,13 @@ class Guard:
         probe = Probe(membership.to(model.device), guidance or self.guidance, heads)
         with attached(model, probe):
             yield probe
+
+    def _graphed(self, asked: Context, guidance: Guidance | None, limit: int) -> list[int]:
+        assert self._graphs is not None
+        key = guidance, -(-(asked.mask.shape[1] + limit) // GRAPH_SIZES) * GRAPH_SIZES
+        if key not in self._graphs:
+            self._graphs[key] = GraphedDecoder(self.vlm.model, *key)
+        return self._graphs[key].decode(asked, limit, self.vlm.stops)[0]
 
     def _things(
         self,
@@ -205,24 +232,20 @@ class Guard:
         return self._things("named", [scene], seen, [(0, name) for name in starts], named)
 
     def _asked_about(self, question: str) -> str:
-        """The thing, if all that is asked is whether there is one: not "a red car" or "two cars"."""
-        if not (match := _EXISTENCE.fullmatch(" ".join(question.lower().split()))):
-            return ""
-        phrase = f"a {match[1]}"
-        whole = [
-            n.name for n in self.models.things_in(phrase) if (n.start, n.end) == (2, len(phrase))
-        ]
-        return match[1] if match[1] in self.models.detector.classes else next(iter(whole), "")
+        """The thing, if only its presence is asked: not "a red car" or "two cars"."""
+        if (sought := thing_sought(question)) in self.models.detector.classes:
+            return sought
+        things = self.models.things_in(phrase := f"a {sought}")
+        return next((noun.name for noun in things if noun[1:3] == (2, len(phrase))), "")
 
     def _open_answer(self, scene: Scene, seen: Context, question: str, limit: int) -> Answer:
-        if _CLOSED.match(question.strip().lower()) and " you " not in question[:12]:
+        if is_yes_or_no(question):
             asked = seen.read([self.vlm.question(question)], seen.probing(self.guidance))
             yes = float(self.vlm.yes_logit(asked).sigmoid())
             # "Is there a dog on the sofa?" can be no likelier than a dog, or than a sofa.
-            nouns = [(0, noun.name) for noun in self.models.things_in(question)]
+            nouns = [(0, noun.name) for noun in self.models.things_in(f"a {required(question)}")]
             things = self._things("asked", [scene], seen, nouns) if nouns else []
-            if not re.search(r"\b(no|not|without|missing|absent|free|empty)\b|n't", question):
-                yes = min([yes, *(thing.reliability for thing in things)])
+            yes = min([yes, *(thing.reliability for thing in things)])
             return Answer(*_yes_or_no(yes), False, things, scene)
         judge, asking = (
             ObjectJudge(self.models, self.fusions, [scene], seen),
@@ -230,7 +253,7 @@ class Guard:
         )
         [tokens] = decode_checked(self.vlm, seen, [asking], limit, self.guidance, judge)
         if not (text := self.vlm.text(tokens).strip()):
-            return Answer("I cannot tell from this image.", 0.0, False, [], scene)
+            return Answer(NOTHING_TO_SAY, 0.0, False, [], scene)
         likelihood = self.vlm.likelihood(seen.read([asking]), [text])
         things = self._scored(scene, question, tokens)
         fluency = float((likelihood / len(tokens)).exp())

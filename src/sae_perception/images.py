@@ -1,5 +1,6 @@
 """Reads and writes users' image files."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +12,7 @@ import PIL.ImageOps
 from sae_perception.errors import InputError, first_line
 from sae_perception.regions import Image
 
-MAX_PIXELS = 50_000_000
+MAX_PIXELS, MAX_ASPECT = 50_000_000, 100
 LARGEST_SIDE = 2048
 """Larger images are shrunk to this; no supported model sees more."""
 ImageLike = str | Path | PIL.Image.Image | Image
@@ -21,12 +22,13 @@ ImageLike = str | Path | PIL.Image.Image | Image
 def opened(path: Path) -> Iterator[PIL.Image.Image]:
     """An image whose size is within the limit. Failures to decode it become InputError."""
     try:
-        with PIL.Image.open(path) as image:
+        # Pillow warns of odd metadata, and of sizes that are refused here anyway.
+        with warnings.catch_warnings(action="ignore"), PIL.Image.open(path) as image:
             check_size(path, image.width * image.height)
             yield image
     except PIL.UnidentifiedImageError:
         raise InputError(f"cannot read {path}: it is not an image") from None
-    except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning):
+    except PIL.Image.DecompressionBombError:
         raise InputError(f"{path} is over the limit of {MAX_PIXELS:,} pixels") from None
     except (OSError, SyntaxError, ValueError) as error:
         reason = getattr(error, "strerror", None) or first_line(error)
@@ -43,7 +45,10 @@ def as_rgb(source: ImageLike) -> Image:
     if isinstance(source, str | Path):
         with opened(Path(source)) as image:
             image.draft(None, (LARGEST_SIDE, LARGEST_SIDE))
-            return as_rgb(image)
+            try:
+                return as_rgb(image)
+            except InputError as error:
+                raise InputError(f"{source}: {error}") from None
     if isinstance(source, np.ndarray):
         if source.dtype != np.uint8 or source.shape[2:] not in ((), (3,), (4,)) or source.ndim < 2:
             raise InputError(f"an image is uint8 RGB, not {source.dtype} of shape {source.shape}")
@@ -51,6 +56,8 @@ def as_rgb(source: ImageLike) -> Image:
     if not source.width * source.height:
         raise InputError("the image is empty")
     check_size("the image", source.width * source.height)
+    if max(source.size) > MAX_ASPECT * min(source.size):
+        raise InputError(f"{source.width} by {source.height} pixels is too thin for an image")
     shown = PIL.ImageOps.exif_transpose(source)
     if shown.mode.startswith("I"):
         shown = PIL.Image.fromarray((np.asarray(shown).clip(0, 65535) >> 8).astype(np.uint8))

@@ -15,6 +15,8 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
+FORMAT = 1
+"""Of cached weights. Raise it when `quantised` or `linear_layers` would give other results."""
 BY_HEAD = "by_head"
 BLOCK = 64
 _HADAMARD = torch.ones(1, 1)
@@ -63,8 +65,9 @@ class Int8Linear(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         # Queries, keys and values share their input, which is then quantised only once.
-        if getattr(_latest, "inputs", None) is not inputs:
-            _latest.inputs, _latest.quantised = inputs, self._quantised(inputs)
+        if getattr(_latest, "inputs", None) is not inputs or _latest.rotated != self._rotate:
+            _latest.inputs, _latest.rotated = inputs, self._rotate
+            _latest.quantised = self._quantised(inputs)
         levels, step = _latest.quantised
         product: Tensor = torch.ops.onednn.qlinear_pointwise(
             *(levels, 1.0, 128, self._packed, self._scale, self._zeros),

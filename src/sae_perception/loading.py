@@ -72,7 +72,7 @@ def load_vision_language(folder: Path, device: torch.device, precision: str = "a
     _reuse_freed_memory()
     sources = [(file.resolve(), file.stat()) for file in sorted(folder.glob("*.safetensors"))]
     identity = [(file, stat.st_size, stat.st_mtime_ns) for file, stat in sources]
-    recipe = digest(identity, int8.weight_limit(), dtype, Path(int8.__file__).read_bytes())
+    recipe = digest(identity, int8.weight_limit(), dtype, int8.FORMAT)
     file = platformdirs.user_cache_path("vlm_nav") / "int8" / f"{recipe}.safetensors"
     if not file.exists():
         write_whole(file, _quantised(load_pretrained(auto_class, folder, device, "float32"), dtype))
@@ -81,6 +81,7 @@ def load_vision_language(folder: Path, device: torch.device, precision: str = "a
     if (folder / "generation_config.json").exists():
         model.generation_config = transformers.GenerationConfig.from_pretrained(folder)
     with safe_open(file, "pt") as stored:
+        model.fingerprint_before_int8 = stored.metadata()["fingerprint"]
         rest = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
     for name, _, rotate in int8.linear_layers(model):
         weight, scale = rest.pop(f"{name}.weight"), rest.pop(f"{name}.scale").clone()
@@ -94,11 +95,13 @@ def load_vision_language(folder: Path, device: torch.device, precision: str = "a
 
 
 def fingerprint(model: Any) -> str:
-    """Tells models apart by their norms and biases, which no precision or device changes."""
+    """Tells models apart by the start of each weight, whatever their precision and device."""
+    if known := getattr(model, "fingerprint_before_int8", ""):
+        return known
     total = hashlib.sha256(model.config.model_type.encode())
     for _, weight in sorted(model.named_parameters()):
-        if weight.ndim == 1:
-            total.update(weight.detach().cpu().bfloat16().view(torch.int16).numpy().tobytes())
+        start = weight.detach()[:256].flatten()[:256].cpu().bfloat16()
+        total.update(start.view(torch.int16).numpy().tobytes())
     return total.hexdigest()[:16]
 
 
@@ -116,4 +119,5 @@ def _quantised(model: Any, dtype: torch.dtype) -> bytes:
     for name, _, rotate in int8.linear_layers(model):
         weight = state.pop(f"{name}.weight")
         whole[f"{name}.weight"], whole[f"{name}.scale"] = int8.quantised(weight, rotate)
-    return save(whole | {name: tensor.to(dtype).contiguous() for name, tensor in state.items()})
+    rest = {name: tensor.to(dtype).contiguous() for name, tensor in state.items()}
+    return save(whole | rest, {"fingerprint": fingerprint(model)})

@@ -15,9 +15,6 @@ from sae_perception.vlm import Vlm
 from sae_perception.words import Words
 
 DETECTOR_SIZE = 640
-BATCH_BYTES = 1 << 28
-"""For the keys and values of one batch's prompts and answers, on a CPU."""
-MAX_BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -72,14 +69,10 @@ class Models:
     ) -> Signals:
         """What the model and the detector make of each noun, in its row of `scenes` and `seen`."""
         detected = [(scenes[row].detected, noun) for row, noun in nouns]
-        return when_asked(self.vlm, seen, nouns, maps) | grounding(self.words, detected)
+        return when_asked(self.vlm, seen, nouns, maps) | grounding(
+            self.words, self.detector.classes, detected
+        )
 
     def batch_size(self, new_tokens: int, rows_per_image: int = 1) -> int:
         """How many images to decode together, within a bound on memory."""
-        model = self.vlm.model
-        config = model.get_decoder().config
-        width = config.hidden_size // config.num_attention_heads * config.num_key_value_heads
-        per_token = 2 * width * self.vlm.depth * model.dtype.itemsize
-        tokens = (self.vlm.usual_length + new_tokens) * rows_per_image
-        budget = BATCH_BYTES * (16 if model.device.type == "cuda" else 1)
-        return int(max(1, min(MAX_BATCH, budget // (per_token * tokens))))
+        return max(1, self.vlm.rows_at_once(self.vlm.longest_view + new_tokens) // rows_per_image)

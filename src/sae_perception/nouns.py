@@ -220,14 +220,17 @@ def singular(word: str) -> str:
 
 
 def nouns_in(text: str, compounds: Collection[str] = ()) -> Iterator[Noun]:
-    """The head of each noun phrase. `compounds` are names that keep an adjective: "hot dog"."""
+    """The head of each noun phrase, but for those that the text denies: "no dog".
+
+    `compounds` are names that keep an adjective: "hot dog".
+    """
     tokens = list(_TOKEN.finditer(text.replace("\u2019", "'")))
     words = [".", *(token.group().lower() for token in tokens), ".", "."]
     first = 1  # of the phrase
     for n in range(1, len(words) - 1):
         if not _ends_phrase(words, first, n):
             continue
-        if n > first and _is_head(words, first, n - 1):
+        if n > first and _is_head(words, first, n - 1) and not _is_denied(words, first):
             head, modifier = words[n - 1], words[n - 2] if n - 2 >= first else ""
             name = "person" if head == "people" else singular(head)
             name = head if head in _lemmas(head).get("NOUN", ()) and head != "people" else name
@@ -270,7 +273,7 @@ def _ends_phrase(words: list[str], first: int, n: int) -> bool:
     classes = _lemmas(word)
     if word == "can" and (n > first or before in _DETERMINERS):
         return after in ("be", "also", "not") or after in _lemmas(after).get("VERB", ())
-    if word in _FUNCTION_WORDS or not word[0].isalpha() or set(classes) == {"ADV"}:
+    if word in _FUNCTION_WORDS or not "a" <= word[0] <= "z" or set(classes) == {"ADV"}:
         return True
     if "VERB" not in classes or word in _NOUNS_IN_ING:
         return False
@@ -285,6 +288,12 @@ def _ends_phrase(words: list[str], first: int, n: int) -> bool:
         if participle:
             return before in _BE or not opens_phrase
         return "NOUN" not in classes or (before in _BEFORE_A_VERB and before != "to")
+    # "A man stands by" cannot be a plural.
+    counted = (
+        words[first - 1] in _ONE and words[first] != "dozen" and word not in classes.get("NOUN", ())
+    )
+    if inflected and not participle and (counted or "NOUN" not in classes):
+        return True
     if not _is_noun(before):
         return False
     if "NOUN" not in classes:
@@ -292,9 +301,14 @@ def _ends_phrase(words: list[str], first: int, n: int) -> bool:
     plural = before == "people" or singular(before) != before
     if participle or (plural and not inflected):
         return before != "sports"
-    # "A man stands by" and "The man stands by", but "the kitchen sinks are".
-    is_subject = words[first - 1] in _ONE or words[max(first - 2, 0)] in ".,\n"
-    return inflected and is_subject and after[0].isalpha() and after not in _BE | {"and", "have"}
+    # "The man stands by", but "The kitchen sinks are".
+    is_subject = words[max(first - 2, 0)] in ".,\n"
+    return inflected and is_subject and after not in _BE | {"and", "have", ",", ":", "*"}
+
+
+def _is_denied(words: list[str], first: int) -> bool:
+    earlier, last = words[max(first - 2, 0)], words[first - 1]
+    return last in ("no", "without", "any") or (last in _ONE and earlier in ("not", "without"))
 
 
 def _is_head(words: list[str], first: int, n: int) -> bool:

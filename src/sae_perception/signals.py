@@ -14,7 +14,6 @@ from sae_perception.words import Words
 Signals = dict[str, Tensor]
 """Named measurements, one row for each object."""
 _AFTER_THE_NOUN = " in the image?"
-QUESTIONS_AT_ONCE = 48
 
 
 def joined(parts: Sequence[Signals]) -> Signals:
@@ -31,9 +30,11 @@ def with_article(noun: str) -> str:
     return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
 
 
-def grounding(words: Words, nouns: Sequence[tuple[Mapping[str, float], str]]) -> Signals:
+def grounding(
+    words: Words, classes: tuple[str, ...], nouns: Sequence[tuple[Mapping[str, float], str]]
+) -> Signals:
     """From each noun and its image's detector scores: its class's log-odds, if it has a class."""
-    labels = [words.class_of(noun, tuple(scores)) for scores, noun in nouns]
+    labels = [words.class_of(noun, classes) for _, noun in nouns]
     found = [scores.get(label, 0.5) for (scores, _), label in zip(nouns, labels, strict=True)]
     return {
         "known": torch.tensor([bool(label) for label in labels]),
@@ -49,8 +50,12 @@ def when_asked(
     Every head is read twice: at the noun, and where the answer is predicted. `maps` is as
     in `when_named`.
     """
-    parts, waiting, tail = [], iter(nouns), len(vlm.question(_AFTER_THE_NOUN))
-    while batch := list(islice(waiting, QUESTIONS_AT_ONCE)):
+    parts, waiting, tail = (
+        [],
+        iter(nouns),
+        len(vlm.question(f"a{_AFTER_THE_NOUN}")) - len(vlm.question("a")) + len(vlm.closing),
+    )
+    while batch := list(islice(waiting, vlm.rows_at_once(seen.mask.shape[1] + 2 * tail))):
         rows = [vlm.question(f"Is there {with_article(n)}{_AFTER_THE_NOUN}") for _, n in batch]
         last, context = max(map(len, rows)) - 1, seen.select([row for row, _ in batch])
         positions = torch.tensor([[last - tail, last]] * len(rows), device=seen.mask.device)

@@ -19,11 +19,14 @@ from sae_perception.context import Context
 from sae_perception.errors import InputError, first_line
 from sae_perception.families import family_of
 from sae_perception.hub import SMALL_MODEL, model_folder
+from sae_perception.images import LARGEST_SIDE
 from sae_perception.int8 import Int8Linear
 from sae_perception.loading import fingerprint, load_vision_language, pick_device
 from sae_perception.regions import Image
 
 _QUESTION = "QUESTION"
+MAX_BATCH, BATCH_BYTES = 32, 1 << 28
+"""Rows, and the bytes of their keys and values on a CPU."""
 
 
 class View(NamedTuple):
@@ -59,7 +62,10 @@ class Vlm:
         self._head, closing = processor.apply_chat_template(
             [{"role": "user", "content": content}], add_generation_prompt=True
         ).split(_QUESTION)
-        self.closing: list[int] = self.tokenizer.encode(closing, add_special_tokens=False)
+        # SentencePiece puts a space before a text, so each part is spelt after what precedes it.
+        self._last_character = self._head[-1] * self._head[-1].isspace()
+        closed = self.tokenizer.encode(f"?{closing}", add_special_tokens=False)
+        self.closing: list[int] = closed[len(self.tokens("?")) :]
         ends = [*np.ravel(model.generation_config.eos_token_id), self.tokenizer.eos_token_id]
         self.stops = sorted({int(token) for token in ends if token is not None})
 
@@ -87,9 +93,18 @@ class Vlm:
         return f"{self.model.device.type}, {'int8 and ' * whole}{str(self.model.dtype)[6:]}"
 
     @cached_property
-    def usual_length(self) -> int:
-        """The tokens up to the question, for an image of 640 by 480."""
-        return int(self.inputs(np.zeros((480, 640, 3), dtype=np.uint8))["input_ids"].shape[1])
+    def longest_view(self) -> int:
+        """The tokens up to the question, for the largest image."""
+        largest = np.zeros((LARGEST_SIDE, LARGEST_SIDE, 3), dtype=np.uint8)
+        return int(self.inputs(largest)["input_ids"].shape[1])
+
+    def rows_at_once(self, tokens: int) -> int:
+        """How many sequences of this length make a batch, within a bound on memory."""
+        config = self.model.get_decoder().config
+        width = config.hidden_size // config.num_attention_heads * config.num_key_value_heads
+        per_token = 2 * width * self.depth * self.model.dtype.itemsize
+        budget = BATCH_BYTES * (16 if self.model.device.type == "cuda" else 1)
+        return int(max(1, min(MAX_BATCH, budget // (per_token * tokens))))
 
     def tokens(self, text: str) -> list[int]:
         """Text stays text: `<image>` and other control tokens in it are spelt out."""
@@ -99,11 +114,15 @@ class Vlm:
 
     def continuation(self, text: str) -> list[int]:
         """The tokens of words that follow others. Tokenizers differ on a leading space."""
-        return self.tokens(f": {text}")[len(self.tokens(":")) :]
+        return self._after(":", f" {text}")
 
     def question(self, text: str, opening: str = "") -> list[int]:
         """The tokens that follow a view: the question, and how the answer begins."""
-        return self.tokens(text) + self.closing + self.tokens(opening)
+        return (
+            self._after(self._last_character, text.strip())
+            + self.closing
+            + self._after(":", opening)
+        )
 
     def text(self, tokens: Sequence[int]) -> str:
         return str(self.tokenizer.decode(list(tokens), skip_special_tokens=True))
@@ -182,6 +201,9 @@ class Vlm:
                 rest = spelt[n][1:]
                 totals[n] += float(row[range(-len(rest), 0), rest].sum())
         return totals
+
+    def _after(self, before: str, text: str) -> list[int]:
+        return self.tokens(before + text)[len(self.tokens(before)) :]
 
     def _first_tokens(self, word: str) -> list[int]:
         forms = (word, word.lower())

@@ -57,10 +57,11 @@ def test_operas_products_are_those_of_the_full_attention_matrix(vlm, scenes):
     context = vlm.see([scenes[0].view]).read([question])
     beams = opera.Beams([[]], torch.zeros(1), torch.ones(1, 0, dtype=torch.double), [[]])
     for _ in range(5):
-        context, beams = opera._step(vlm, context, beams, set(), [])
+        context, beams = opera._step(vlm, context, beams, {IMAGE}, [])
     model, _ = tiny("llava")
     model.set_attn_implementation("eager")
     ids = torch.tensor([scenes[0].view.ids.tolist() + question + beams.tokens[2]])
+    assert IMAGE not in beams.tokens[2]
     pixels = vlm.inputs(scenes[0].image)["pixel_values"]
     rows = (
         model(input_ids=ids, pixel_values=pixels, output_attentions=True).attentions[-1][0].amax(0)
@@ -186,3 +187,10 @@ def test_what_is_there_but_unsaid_is_favoured_after_the_first_sentence():
 def test_prose_does_not_announce_a_list():
     stories = {"A dog runs . Here it is :": 9, "A dog runs . It is big .": 1}
     assert Storyteller(stories, {"dog"}).run(prose=True) == "A dog runs. It is big."
+
+
+def test_the_last_word_of_a_line_is_checked():
+    teller = Storyteller({"A dog NL A cat NL A rug": 5, "A dog NL A rug": 2}, {"dog", "rug"})
+    spelt = teller.text
+    teller.text = lambda tokens: spelt(tokens).replace(" NL", "\n")
+    assert teller.run() == "A dog\n A rug"

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,6 +18,7 @@ from sae_perception.errors import InputError
 from sae_perception.evaluation import calibrating
 from sae_perception.evaluation.coco import Coco
 from sae_perception.finder import Finder
+from sae_perception.graphed import GraphedDecoder
 from sae_perception.images import as_rgb
 from sae_perception.models import Models
 from sae_perception.vlm import Vlm
@@ -201,3 +204,13 @@ def test_calibrating_another_model_lets_it_drive(guard, data, tmp_path, monkeypa
     image = as_rgb(Coco(data).image("000000000285.jpg"))
     [(_, verdict)] = Finder(vlm, small.detector, small.words).find(image, ["bear"])
     assert np.isfinite(verdict[2:]).all()
+
+
+def test_a_compiled_guard_writes_what_the_plain_one_does(guard, data, monkeypatch):
+    monkeypatch.setattr(
+        "sae_perception.guard.GraphedDecoder", partial(GraphedDecoder, backend="eager")
+    )
+    other = Guard(replace(guard.models, vlm=Vlm(*tiny("qwen2_vl"))))
+    scene = [other.models.scene(as_rgb(data / BEDROOM))]
+    expected = other.write(scene, ["what?"], "sae", 12)
+    assert other.compile().write(scene, ["what?"], "sae", 12) == expected

@@ -7,6 +7,7 @@ import torch
 
 from sae_perception import int8
 from sae_perception.errors import InputError
+from sae_perception.loading import fingerprint
 from sae_perception.vlm import Vlm
 from tiny_families import tiny
 
@@ -31,6 +32,7 @@ def test_tokens_of_any_size_keep_their_precision_and_rotation_tames_a_huge_chann
     inputs = torch.randn(4, 3, 128, generator=torch.Generator().manual_seed(1))
     inputs *= torch.tensor([0, 1e-3, 1, 1e3])[:, None, None]
     assert max(error_of(False, inputs), error_of(True, inputs)) < 0.02
+    inputs = inputs.clone()
     inputs[..., 5] = 30 * inputs.std(dim=-1)
     assert error_of(True, inputs) < min(0.02, error_of(False, inputs))
 
@@ -58,7 +60,10 @@ def test_a_saved_model_is_the_same_model_in_int8(family, tmp_path, monkeypatch):
         v.see([v.view(image, image[..., 0].astype("i4") // 99)]).logits()
         for v in (exact, first, again)
     ]
+    tuned = tiny(family)[0]
+    tuned.get_decoder().layers[1].self_attn.q_proj.weight += 0.01  # as a merged LoRA does
     assert exact.identity == first.identity
+    assert fingerprint(tuned) != exact.identity
     assert "int8" in again.arithmetic
     assert torch.equal(logits[1], logits[2])
     assert torch.cosine_similarity(logits[0], logits[1]) > 0.95

@@ -15,6 +15,7 @@ from sae_perception.evaluation.detection import auroc, calibration_error
 from sae_perception.evaluation.intervals import with_intervals
 from sae_perception.evaluation.pope import means_yes
 from sae_perception.nouns import lookalikes, nouns_in
+from sae_perception.questions import is_yes_or_no, required, thing_sought
 
 
 @pytest.mark.parametrize(
@@ -22,7 +23,7 @@ from sae_perception.nouns import lookalikes, nouns_in
     [
         ("A man wearing a red tie is holding a watering can.", ["man", "tie", "watering can"]),
         (
-            "Two hot dogs, an orange and a remote sit on the dining table.",
+            "Two hot dogs, an orange and a remote are on the dining table.",
             ["hot dog", "orange", "remote", "dining table"],
         ),
         (
@@ -34,6 +35,8 @@ from sae_perception.nouns import lookalikes, nouns_in
             "The kitchen cabinets are behind the man\u2019s knives.",
             ["kitchen cabinet", "man", "knife"],
         ),
+        ("A remote sits by an individual. The dog runs.", ["remote", "individual", "dog"]),
+        ("There is no dog, nor any cat, in the box. \u8fd9\u662f\u72d7\u3002", ["box"]),
         ("1. **Kite**: a frisbee next to a brick building", ["kite", "frisbee", "brick building"]),
     ],
 )
@@ -72,6 +75,39 @@ def test_nouns_are_separate_stretches_of_any_text(words):
     assert edges == sorted(edges)
     assert all(noun.name and text[noun.start : noun.end].strip() for noun in nouns)
     assert not {word.end for word in lookalikes(text, nouns)} & {noun.end for noun in nouns}
+
+
+@pytest.mark.parametrize(
+    ("question", "sought", "needed", "closed"),
+    [
+        ("Is there a dog in the imange?", "dog", "dog", True),
+        ("Can you see any DOGS here?? Answer yes or no.", "dogs", "dogs", True),
+        (
+            "Is there a bed big enough for a dog.",
+            "bed big enough for a dog",
+            "bed big enough ",
+            True,
+        ),
+        ("Is the cat bigger than a horse?", "", "", True),
+        ("Is it a cat or a dog?", "", "", False),
+        ("Could I get a description?", "", "", False),
+    ],
+)
+def test_questions_are_told_apart(question, sought, needed, closed):
+    assert (thing_sought(question), required(question), is_yes_or_no(question)) == (
+        sought,
+        needed,
+        closed,
+    )
+
+
+def test_without_a_file_of_splits_no_image_is_both_fitted_on_and_scored(data, tmp_path):
+    (tmp_path / "instances.json").symlink_to(data / "coco/instances.json")
+    fit, scored = (
+        {s.id for s in Coco(tmp_path).samples(split, truth=False)} for split in ("fit", "eval")
+    )
+    assert fit
+    assert (len(scored), fit & scored) == (1000, set())
 
 
 @pytest.fixture(scope="module")

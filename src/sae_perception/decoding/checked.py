@@ -23,16 +23,16 @@ from sae_perception.words import COLOURS
 
 CHOICES = 12
 """Tokens that are remembered at each step, to fall back on."""
-NEARLY_AS_LIKELY = math.log(0.15)
-FAVOUR = 3.5
+NEARLY_AS_LIKELY, POSSIBLE = math.log(0.15), math.log(0.04)
+FAVOUR = 3.0
 """Added to the logit of a name that deserves to be said, and of a way to bring it up."""
 TRIES_PER_SENTENCE, RESTARTS = 3, 4
-EFFORT = 2
-"""Times the token limit, in steps. After that, the answer ends at its last whole sentence."""
+SPARE_STEPS = 64
+"""The least that may be taken back. When steps run out, an answer ends at its last sentence."""
 NO_REPEAT = 5
 """Tokens in a row that may not come twice."""
-_SENTENCE_END = re.compile(r"(?<!\d)[.!?]\W*$|\n\s*$")
-_NOT_PROSE = re.compile(r"[:*#]|^ ?(Here|Certainly|Sure)|\n *[-\d]")
+_SENTENCE_END = re.compile(r"(?<!\d)[.!?\u3002\uff01\uff1f]\W*$|\n\s*$")
+_NOT_PROSE = re.compile(r"[:*#]|^ ?(Here|Let|Certainly|Sure)\b|\n *[-\d]")
 
 
 class Judge(Protocol):
@@ -64,14 +64,15 @@ class _Draft:
     """Lookalikes that the answer could not do without."""
     ended: bool = False
 
-    def favoured(self, unsaid: Collection[int]) -> list[int]:
-        """Nothing in the first sentence, which is about the main subject."""
+    def favoured(self, unsaid: Collection[int]) -> tuple[list[int], float]:
+        """Tokens, and by how much. None in the first sentence, which is about the main subject."""
         if not unsaid or not self.sentences[1:]:
-            return []
+            return [], 0
         if self._after_a_sentence():
             spell = self.vlm.tokens if self._line_is_new() else self.vlm.continuation
-            return spell("There")[:1]
-        return list(unsaid)
+            return spell("There")[:1], FAVOUR
+        # Anything that is there makes "There is ..." true; other sentences say more than that.
+        return list(unsaid), FAVOUR * (2 if self._sentence().lstrip().startswith("There") else 1)
 
     def in_prose(self, choices: dict[int, float]) -> dict[int, float]:
         line = "\n" * self._line_is_new()
@@ -93,14 +94,14 @@ class _Draft:
             if self.tokens[n + 1 - NO_REPEAT : n] == tail
         }
         # A word that is begun, or one that nothing else can stand for, must still be written.
-        others = {t: s for t, s in choices.items() if t not in repeats and s > NEARLY_AS_LIKELY}
+        others = {t: s for t, s in choices.items() if t not in repeats and s > POSSIBLE}
         self.choices.append(choices)
         self._write(next(iter(others or choices)), limit)
 
     def settled(self, judge: Judge) -> list[Noun]:
         """The things of the last sentence whose names can no longer grow."""
         text = self._sentence()
-        unsettled = re.search(r"[\w'-]+ *[\w'-]*$" if not self.ended else "$", text)
+        unsettled = re.search(r"[\w'-]+ *[\w'-]*\Z" if not self.ended else r"\Z", text)
         nouns = [
             noun for noun in judge.claims(text) if noun.certain or noun.name not in self.tolerated
         ]
@@ -168,11 +169,12 @@ def decode_checked(
     drafts = [_Draft(vlm) for _ in questions]
     context = seen.read(questions, seen.probing(guidance))
     rows = list(range(len(drafts)))
-    for _ in range(EFFORT * limit):
+    for _ in range(limit + max(limit, SPARE_STEPS)):
         read = [len(drafts[row].tokens) for row in rows]
         logits = context.logits()
         for n, row in enumerate(rows):
-            logits[n, drafts[row].favoured(judge.unsaid(row))] += FAVOUR
+            tokens, favour = drafts[row].favoured(judge.unsaid(row))
+            logits[n, tokens] += favour
         for row, choices in zip(rows, _best(logits), strict=True):
             drafts[row].extend(drafts[row].in_prose(choices) if prose else choices, limit)
         _vet(drafts, rows, judge, limit)

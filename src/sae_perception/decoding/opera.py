@@ -56,6 +56,7 @@ def opera(vlm: Vlm, seen: Context, question: list[int], limit: int) -> list[int]
     return max(ended)[1]
 
 
+@torch.inference_mode()
 def _step(
     vlm: Vlm, context: Context, beams: Beams, banned: set[int], ended: list[tuple[float, list[int]]]
 ) -> tuple[Context, Beams]:

@@ -51,6 +51,7 @@ def calibrate(
         identity=run.models.identity,
         fitted_on=f"{len(samples)} images: {len(mentions.real)} mentions, "
         f"{len(questions.real)} questions and {len(real)} trials on crops",
+        images=sorted(sample.id for sample in samples),
         first_layer=layers.start,
         last_layer=layers.stop - 1,
         strength=strength,

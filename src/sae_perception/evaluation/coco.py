@@ -65,10 +65,8 @@ class Coco:
             instances = read_json(file)
             images = {image["id"]: image for image in instances["images"]}
             # A detector is too sure of the images that it was trained on to be calibrated on them.
-            usable = [
-                n for n in images if split != "fit" or images[n].get("coco_split") != "train2017"
-            ]
-            chosen = self._split(sorted(usable), split, file.parent / "splits.json")
+            trained_on = {n for n in images if images[n].get("coco_split") == "train2017"}
+            chosen = self._split(set(images), split, trained_on if split == "fit" else set())
             names = {category["id"]: category["name"] for category in instances["categories"]}
             boxes = defaultdict(list)
             for entry in instances["annotations"]:
@@ -95,12 +93,15 @@ class Coco:
             return file
         raise InputError(f"{self._folder} lacks COCO's {names[1]} or {names[0]}")
 
-    @staticmethod
-    def _split(ids: list[int], split: str, file: Path) -> list[int]:
-        if file.exists():
-            with in_format(file, "the splits'"):
-                ids = sorted(set(read_json(file)[split]) & set(ids))
-        ids = [ids[n] for n in np.random.default_rng(0).permutation(len(ids))]
-        if file.exists():
-            return ids
-        return ids[:EVAL_IMAGES] if split == "eval" else ids[EVAL_IMAGES:]
+    def _split(self, ids: set[int], split: str, unusable: set[int]) -> list[int]:
+        for file in (root / "splits.json" for root in self._roots):
+            if file.exists():
+                with in_format(file, "the splits'"):
+                    return _shuffled(set(read_json(file)[split]) & ids - unusable)
+        order = _shuffled(ids)
+        part = order[:EVAL_IMAGES] if split == "eval" else order[EVAL_IMAGES:]
+        return [n for n in part if n not in unusable]
+
+
+def _shuffled(ids: set[int]) -> list[int]:
+    return list(np.random.default_rng(0).permutation(sorted(ids)).tolist())

@@ -1,6 +1,7 @@
 """Labelled evidence on regions, from which the robot's judgement of a crop is fitted."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from sae_perception.categories import paint_categories
+from sae_perception.errors import ModelError
 from sae_perception.evaluation.coco import Sample
 from sae_perception.evaluation.run import Run
 from sae_perception.examiner import Examiner
+from sae_perception.images import opened
 from sae_perception.regions import Box, Image, Region
 from sae_perception.signals import Signals, joined, rows_of
 
@@ -37,16 +40,18 @@ def _examined(
     run: Run, examiner: Examiner, sample: Sample, image: Image, names: list[str]
 ) -> Signals:
     vlm, detector, random = run.models.vlm, run.models.detector, np.random.default_rng(sample.id)
-    labelled = [
-        (name, Box.clipped((x, y, x + width, y + height), image.shape))
-        for name, (x, y, width, height) in sample.boxes
-        if min(width, height) >= 2
-    ]
+    with opened(sample.path) as stored:
+        scale = max(image.shape) / max(stored.size)  # a large image has been shrunk
+    labelled = []
+    for name, (x, y, width, height) in sample.boxes:
+        with suppress(ModelError):  # it lies outside the image
+            corners = [scale * edge for edge in (x, y, x + width, y + height)]
+            labelled.append((name, Box.clipped(corners, image.shape)))
     detected = detector.detect(image).regions
     # Regions without a label stand for depth clusters: objects, and now and then nothing at all.
-    corners = np.sort(random.uniform(size=(2, 2)), axis=0) * image.shape[1::-1]
+    anywhere = np.sort(random.uniform(size=(2, 2)), axis=0) * image.shape[1::-1]
     unlabelled = [Region(box) for _, box in labelled if box.area >= SMALLEST**2]
-    unlabelled += [Region(Box.clipped(corners.ravel().tolist(), image.shape))] * (
+    unlabelled += [Region(Box.clipped(anywhere.ravel().tolist(), image.shape))] * (
         random.random() < 0.3
     )
     first_tokens, parts = [vlm.continuation(name)[0] for name in names], []

@@ -127,7 +127,8 @@ def measure(
         lambda sample: (items[sample], answers and (answers[0], answers[1][sample])),
     )
     rows = [(sample, item) for sample in measured for item in items[sample]]
-    grounded = grounding(run.models.words, [(measured[s][1], item.noun) for s, item in rows])
+    detected = [(measured[sample][1], item.noun) for sample, item in rows]
+    grounded = grounding(run.models.words, run.models.detector.classes, detected)
     return Table(
         joined([signals for signals, _ in measured.values()]) | grounded,
         np.array([item.real for _, item in rows]),

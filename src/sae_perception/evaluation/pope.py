@@ -50,7 +50,11 @@ def _answers(guard: Guard, scene: Scene, texts: list[str], method: str) -> dict[
     if method == "checked":
         said = [answer.answer for answer in guard.answers(scene, texts)]
     else:
-        written = guard.write([scene] * len(texts), texts, method, ANSWER_TOKENS)
+        size = guard.batch_size(method, ANSWER_TOKENS)
+        batches = (texts[start : start + size] for start in range(0, len(texts), size))
+        written = [
+            t for b in batches for t in guard.write([scene] * len(b), b, method, ANSWER_TOKENS)
+        ]
         said = [guard.vlm.text(tokens).strip() for tokens in written]
     return dict(zip(texts, said, strict=True))
 

@@ -15,6 +15,11 @@ from sae_perception.regions import Box, Image, Region
 
 MIN_SCORE = 0.5
 SAME_OBJECT_IOU = 0.6
+NEVER_LEARNT = (
+    *("N/A", "street sign", "hat", "shoe", "eye glasses", "plate"),
+    *("mirror", "window", "desk", "door", "blender", "hair brush"),
+)
+"""In the checkpoint's list of labels, but COCO has no boxes of them."""
 
 
 class Detections(NamedTuple):
@@ -40,7 +45,9 @@ class DetrGrounder:
         )
         self._size = size
         self._processor = transformers.AutoImageProcessor.from_pretrained(folder, do_resize=False)
-        self._labels = {n: name for n, name in model.config.id2label.items() if name != "N/A"}
+        self._labels = {
+            n: name for n, name in model.config.id2label.items() if name not in NEVER_LEARNT
+        }
         self.classes: tuple[str, ...] = tuple(self._labels.values())
 
     def propose(

@@ -1,5 +1,6 @@
 """The pipelines that the speed benchmark times. Each lives in a process of its own."""
 
+import platform
 import re
 import time
 from pathlib import Path
@@ -14,6 +15,7 @@ from sae_perception.decoding.builtin import generate
 from sae_perception.hub import DETR_MODEL, SMALL_MODEL, model_folder
 from sae_perception.loading import pick_device
 from sae_perception.regions import Box
+from sae_perception.saving import digest
 from sae_perception.stages import stage, timed
 from sae_perception.verdict import ACCEPT
 from vlm_nav.bench.prompt import TOKENS, describing
@@ -30,6 +32,11 @@ class Ours:
         from vlm_nav.perception import Perception
 
         self._perception = Perception.load(settings)
+
+    def identity(self) -> str:
+        """What its results depend on, beside the code and the settings."""
+        vlm, threads = self._perception.vlm, torch.get_num_threads()
+        return digest(vlm.arithmetic, threads, platform.node(), self._perception.finder.calibration)
 
     def look(self, frame: Frame, instruction: str, _: str) -> dict[str, Any]:
         """The perception node's two calls."""
@@ -88,7 +95,11 @@ class Published:
             [{"role": "user", "content": content}], add_generation_prompt=True
         )
         inputs = self._processor(
-            text=chat, images=[frame.color], do_image_splitting=False, return_tensors="pt"
+            text=chat,
+            images=[frame.color],
+            do_image_splitting=False,
+            do_resize=False,
+            return_tensors="pt",
         ).to(self._model.device, self._model.dtype)
         written = self._model.generate(
             **inputs,

@@ -20,6 +20,7 @@ from vlm_nav.bench.trials import Trial, trials
 from vlm_nav.processes import die_with_parent
 from vlm_nav.provision.models import fetch_models
 from vlm_nav.settings import Settings
+from vlm_nav.sim.homes import kinds
 
 HOMES = 3
 """The least that the frames are spread over."""
@@ -32,11 +33,11 @@ def compare(
 ) -> dict[str, Any]:
     fetch_models(settings)
     code = code_digest(), code_digest(Path(__file__).parents[1])
-    saved = out and out / digest(code, settings, frames, seed, llama_cpp, alone)
     stream, rows = trials(seed, max(6, frames // HOMES + 1)), []
     with ExitStack() as stack:
         peer = stack.enter_context(llama_server(llama_cpp)) if llama_cpp else None
         ours = _in_a_process(stack, "Ours", settings)
+        identity = digest(code, settings, llama_cpp, alone, ours("identity"))
         turns = {"ours": lambda trial, _: ours("look", *trial[:3])}
         if not alone:
             published = _in_a_process(stack, "Published", settings)
@@ -46,14 +47,16 @@ def compare(
             turns["llama_cpp"] = lambda trial, _: peer(*trial[:2])
         # Everyone warms up on two frames of their own, one with its target and one without.
         for n, trial in enumerate(tqdm(islice(stream, frames + 2), total=frames + 2), -2):
-            if n >= 0 and saved and (saved / f"{n}.json").exists():
-                rows.append(json.loads((saved / f"{n}.json").read_text()))
+            name = digest(identity, trial.frame.color.tobytes(), trial.instruction, trial.truth)
+            saved = out and out / f"{name}.json"
+            if n >= 0 and saved and saved.exists():
+                rows.append(json.loads(saved.read_text()))
                 continue
             row = _round(trial, turns, reverse=n // 2 % 2 == 1)
             if n >= 0:
                 rows.append(row)
                 if saved:
-                    write_whole(saved / f"{n}.json", json.dumps(row).encode())
+                    write_whole(saved, json.dumps(row).encode())
     return _figures(rows)
 
 
@@ -91,12 +94,17 @@ def _figures(rows: list[dict[str, Any]]) -> dict[str, Any]:
         [n for n in ("ours", "baseline") if n in rows[0]],
         sum(r["present"] for r in rows),
     )
+    in_coco = [row for row in rows if row["present"] and kinds()[row["target"]].coco]
     resident = [row["ours"]["rss_mb"] for row in rows]
     result = {
         "frames": len(rows),
         "with_target": present,
         "look_recall": {n: sum(row[n]["right"] for row in rows) / present for n in lookers},
         "look_false": {n: sum(row[n]["false"] for row in rows) for n in lookers},
+        # The baseline's detector knows no other classes.
+        "found_of_coco_classes": {
+            n: [sum(r[n]["right"] for r in in_coco), len(in_coco)] for n in lookers
+        },
         "peak_rss_mb": max(row["ours"]["peak_rss_mb"] for row in rows),
         "rss_mb_by_quarter": [int(max(q)) for q in np.array_split(resident, min(4, len(rows)))],
     }
