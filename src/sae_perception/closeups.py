@@ -34,9 +34,11 @@ class Closeups:
         """Good enough to rank regions by. They have no categories."""
         return [self.crop(image, np.zeros(image.shape[:2], np.int32), box) for box in boxes]
 
-    def crop(self, image: Image, categories: CategoryMap, box: Box) -> View:
+    def crop(self, image: Image, categories: CategoryMap, box: Box, in_full: bool = False) -> View:
+        """`in_full` forgoes any short cut."""
+        view = self._vlm.view if in_full else self._view
         window = box.grown(MARGIN, image.shape).slices
-        return self._view(_squared(image[window], GREY), _squared(categories[window], PADDING))
+        return view(_squared(image[window], GREY), _squared(categories[window], PADDING))
 
     def _view(self, image: Image, categories: CategoryMap) -> View:
         return self._vlm.view(image, categories)

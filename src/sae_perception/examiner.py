@@ -16,9 +16,10 @@ from sae_perception.context import Context
 from sae_perception.regions import Box, Image, Region
 from sae_perception.signals import Signals, when_asked
 from sae_perception.vlm import View, Vlm
-from sae_perception.words import COLOURS, Words
+from sae_perception.words import COLOURS, Words, split_colour
 
 NAMING = "What is the main object?", " The main object is a"
+GLANCING = "Name the object.", " A photo of a"
 NAME_TOKENS = 4
 UNLIKELY = -9.0
 """The log-probability below which differences are noise."""
@@ -28,7 +29,7 @@ class Examined(NamedTuple):
     name: str
     """What the model calls the region, decoding under SAE guidance and not told any target."""
     signals: Signals
-    """One row for each noun."""
+    """One row for each target."""
     seen: Context
 
 
@@ -48,17 +49,14 @@ class Examiner:
         self._vlm, self._words, self._guidance, self._fusions = vlm, words, guidance, fusions
         self._closeups, self._naming = closeups_for(vlm), vlm.question(*NAMING)
         grey, whole = np.full((64, 64, 3), GREY, dtype=np.uint8), Box(0, 0, 64, 64)
-        blank = self._asked_to_name([self._closeups.crop(grey, np.zeros((64, 64), "i4"), whole)])
-        self._prior = blank.log_probs()[0].cpu()
+        blank = self._asked_to_name(self._closeups.crop(grey, np.zeros((64, 64), "i4"), whole))
+        self._prior = self._at_a_glance(grey, [whole])[0]
         self._when_blank = lru_cache(1024)(lambda noun: float(vlm.likelihood(blank, [noun])))
 
     def glance(self, image: Image, boxes: Sequence[Box], nouns: Sequence[str]) -> Tensor:
-        """(nouns, boxes): roughly, the lift that `examine` would find, from one pass for all."""
+        """(nouns, boxes): the lift of each noun's first token, from one pass for all."""
         first = [self._vlm.continuation(noun)[0] for noun in nouns]
-        log_probs = self._asked_to_name(self._closeups.glances(image, boxes)).log_probs()
-        return (
-            log_probs[:, first].cpu().clamp(min=UNLIKELY) - self._prior[first].clamp(min=UNLIKELY)
-        ).T
+        return (self._at_a_glance(image, boxes) - self._prior)[:, first].T
 
     def examine(
         self,
@@ -66,27 +64,36 @@ class Examiner:
         categories: CategoryMap,
         region: Region,
         classes: tuple[str, ...],
-        nouns: Sequence[str] | Callable[[Tensor], Sequence[str]],
+        targets: Sequence[str] | Callable[[Tensor], Sequence[str]],
+        in_full: bool = False,
     ) -> Examined:
-        """`nouns` may depend on the log-probabilities of the name's first token."""
-        vlm, crop = self._vlm, self._closeups.crop(image, categories, region.box)
-        asked = self._asked_to_name([crop], self._guidance)
+        """`targets` may depend on the log-probabilities of the name's first token."""
+        vlm, crop = self._vlm, self._closeups.crop(image, categories, region.box, in_full)
+        asked = self._asked_to_name(crop, self._guidance)
         assert asked.probe
-        nouns = nouns(asked.log_probs()[0]) if callable(nouns) else nouns
+        targets = targets(asked.log_probs()[0]) if callable(targets) else targets
+        nouns = [split_colour(target)[1] for target in targets]
         name, own = self._name(asked)
         seen = asked.forgetting([len(self._naming)])
         question = when_asked(vlm, seen, [(0, noun) for noun in nouns])
-        likelihood = vlm.likelihood(asked, nouns).clamp(min=UNLIKELY)
-        agreement = torch.tensor([self._words.agreement(name, noun) for noun in nouns])
-        blank = torch.tensor([self._when_blank(noun) for noun in nouns]).clamp(min=UNLIKELY)
+        # The model likes to name a colour first, so "red box" may be likelier than "box".
+        phrases = nouns if nouns == list(targets) else [*nouns, *targets]
+        likelihood, blank = (
+            values.clamp(min=UNLIKELY).view(-1, len(nouns))
+            for values in (
+                vlm.likelihood(asked, phrases),
+                torch.tensor(list(map(self._when_blank, phrases))),
+            )
+        )
+        agreement = torch.tensor([self._agreement(name, noun, classes) for noun in nouns])
         detected = torch.tensor([self.detected(region, noun, classes) for noun in nouns])
         return Examined(
             name,
             {
-                "lift": likelihood - blank,
+                "lift": (likelihood - blank).amax(dim=0),
                 "agreement": agreement,
                 # How much likelier the model's own, different name is.
-                "rival": (1 - agreement) * (own - likelihood).clamp(0, 6),
+                "rival": (1 - agreement) * (own - likelihood.amax(dim=0)).clamp(0, 6),
                 "check": self._fusions.probability("asked", question, detector=False).logit(1e-4),
                 "reliability": asked.probe.reliability().cpu().expand(len(nouns)),
                 "detected": detected,
@@ -105,8 +112,20 @@ class Examiner:
         scores = self._vlm.likelihood(seen.read([question], seen.probing(self._guidance)), COLOURS)
         return float((scores[COLOURS.index(colour)] - scores.max()).exp())
 
-    def _asked_to_name(self, views: Sequence[View], guidance: Guidance | None = None) -> Context:
-        return self._vlm.see([view.followed_by(self._naming) for view in views], guidance)
+    def _agreement(self, name: str, noun: str, classes: tuple[str, ...]) -> float:
+        """A "man" is a person, though the two words are not alike."""
+        of_that_class = name and self._words.class_of(name.lower(), classes) == noun
+        return 1.0 if of_that_class else self._words.agreement(name, noun)
+
+    def _at_a_glance(self, image: Image, boxes: Sequence[Box]) -> Tensor:
+        question = self._vlm.question(*GLANCING)
+        views = [view.followed_by(question) for view in self._closeups.glances(image, boxes)]
+        size = self._vlm.rows_at_once(max(len(view.ids) for view in views))
+        batches = (views[start : start + size] for start in range(0, len(views), size))
+        return torch.cat([self._vlm.see(batch).log_probs().cpu() for batch in batches])
+
+    def _asked_to_name(self, view: View, guidance: Guidance | None = None) -> Context:
+        return self._vlm.see([view.followed_by(self._naming)], guidance)
 
     def _name(self, asked: Context) -> tuple[str, float]:
         """With its log-probability."""

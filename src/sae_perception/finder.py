@@ -15,17 +15,19 @@ from sae_perception.examiner import Examiner, evidence
 from sae_perception.grounding import Grounder
 from sae_perception.regions import Box, Image, Region
 from sae_perception.stages import stage
-from sae_perception.verdict import ACCEPT, Verdict
+from sae_perception.verdict import ACCEPT, DOUBT, Verdict
 from sae_perception.vlm import Vlm
 from sae_perception.words import Words, split_colour
 
 MAX_REGIONS, MAX_PER_LABEL = 16, 3
 CHECKS_PER_TARGET = 2
 """Regions that get the full check on the detector's word, and again on the model's."""
-WORTH_A_CHECK = 0.9
+WORTH_A_CHECK = 0.6
 """The lift at a glance from which a region gets the full check."""
-ENOUGH = 0.75
-"""The confidence from which no other region need be checked for the target."""
+CONTRADICTED = 0.5
+"""The most for a region that the model calls something else: worth a better view, and no more."""
+ENOUGH = 0.7
+"""The confidence that settles a target: no closer check is made, and no other region is."""
 
 
 class Finder:
@@ -108,10 +110,14 @@ class Finder:
         self, image: Image, categories: CategoryMap, region: Region, targets: Sequence[str]
     ) -> list[Verdict]:
         colours, nouns = zip(*map(split_colour, targets), strict=True)
-        name, signals, seen = self._examiner.examine(
-            image, categories, region, self.grounder.classes, nouns
-        )
-        confidence = self.calibration.region(evidence(signals)).sigmoid()
+        for in_full in (False, True):
+            name, signals, seen = self._examiner.examine(
+                image, categories, region, self.grounder.classes, targets, in_full
+            )
+            confidence = self.calibration.region(evidence(signals)).sigmoid()
+            if not ((confidence >= DOUBT) & (confidence < ENOUGH)).any():
+                break
+        confidence = confidence.where(signals["agreement"] > 0, confidence.clamp(max=CONTRADICTED))
         for n, (colour, noun) in enumerate(zip(colours, nouns, strict=True)):
             if colour and confidence[n] > 0.1:
                 confidence[n] *= self._examiner.colour_fit(seen, colour, noun)

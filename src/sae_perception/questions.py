@@ -2,7 +2,7 @@
 
 import re
 
-_HOW_TO_ANSWER = re.compile(r"[?.!,] *(?:please )?(?:answer|reply|respond)\b.*|[?.! ]+$")
+_HOW_TO_ANSWER = re.compile(r"[?.!,]+ *(?:please )?(?:answer|reply|respond)\b.*|[?.! ]+$")
 _EXISTENCE = re.compile(
     r"(?:(?:is|are) there|(?:do|can) you see|does (?:the|this) (?:image|picture|photo|scene) \w+)"
     r" (?:(?:an?|any|some) )?(.+?)(?: (?:visible|present))?"
