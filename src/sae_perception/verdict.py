@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-SURE = 0.9
+SURE = 0.8
 """The confidence that may stand in for a view from another place."""
 ACCEPT = 0.6
 """The confidence from which a region counts as the target."""

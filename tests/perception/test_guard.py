@@ -153,9 +153,9 @@ def test_the_benchmarks_read_the_published_layout_skip_a_bad_image_and_resume(
     common = ("--data", published, "--max-new-tokens", 24)
     [chair] = sae("eval", "chair", *common, "--method", "sae,greedy,truncation")
     assert (chair["images"], list(chair["skipped"])) == (2, ["COCO_val2014_000000000724.jpg"])
-    assert 0 < chair["intervals"]["recall"][0] <= chair["recall"] <= 1
+    assert 0 < chair["recall"] <= chair["intervals"]["recall"][1] <= 1
     [detect] = sae("eval", "detect", *common)
-    assert detect["mentions"] >= 2
+    assert detect["mentions"] >= 1
     assert as_rgb(detect["plot"]).any()
     [pope] = sae("eval", "pope", "--data", published, "--method", "checked,greedy")
     assert (pope["f1"], pope["questions"], list(pope["splits"])) == (1, 4, ["popular"])

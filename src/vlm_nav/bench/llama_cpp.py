@@ -44,8 +44,10 @@ def llama_server(files: str) -> Iterator[Callable[[Frame, str], dict[str, Any]]]
         ]
         options = {"max_tokens": TOKENS, "ignore_eos": True, "temperature": 0}
         body = json.dumps({"messages": [{"role": "user", "content": content}]} | options).encode()
+        kind = {"Content-Type": "application/json"}
+        request = urllib.request.Request(f"{address}/v1/chat/completions", body, kind)
         start = time.perf_counter()
-        with _DIRECT.open(f"{address}/v1/chat/completions", body, TIMEOUT) as response:
+        with _DIRECT.open(request, timeout=TIMEOUT) as response:
             tokens = json.load(response)["usage"]["prompt_tokens"]
         return {"seconds": {"total": time.perf_counter() - start}, "prompt_tokens": tokens}
 
