@@ -20,7 +20,7 @@ from vlm_nav.bench.prompt import TOKENS, describing
 from vlm_nav.camera import Frame
 from vlm_nav.processes import Supervisor
 
-TIMEOUT = 120
+TIMEOUT, TOKENS_PER_TILE = 120, 64
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -46,10 +46,12 @@ def llama_server(files: str) -> Iterator[Callable[[Frame, str], dict[str, Any]]]
         body = json.dumps({"messages": [{"role": "user", "content": content}]} | options).encode()
         kind = {"Content-Type": "application/json"}
         request = urllib.request.Request(f"{address}/v1/chat/completions", body, kind)
-        start = time.perf_counter()
         with _DIRECT.open(request, timeout=TIMEOUT) as response:
-            tokens = json.load(response)["usage"]["prompt_tokens"]
-        return {"seconds": {"total": time.perf_counter() - start}, "prompt_tokens": tokens}
+            timings = json.load(response)["timings"]
+        # It adds an overview even to a single tile, and is not charged for that second copy.
+        tiles = max(1, timings["prompt_n"] // TOKENS_PER_TILE)
+        read, write = timings["prompt_ms"] / tiles / 1000, timings["predicted_ms"] / 1000
+        return {"seconds": {"total": read + write, "read": read, "write": write}}
 
     with tempfile.TemporaryDirectory() as logs, Supervisor(Path(logs), os.environ) as supervisor:
         supervisor.start("llama-server", [*command, "--host", "127.0.0.1", "--port", str(port)])

@@ -24,6 +24,8 @@ from vlm_nav.sim.homes import kinds
 
 HOMES = 3
 """The least that the frames are spread over."""
+PEER_EVERY = 6
+"""Frames. The peer is slow, and takes as long over any frame."""
 _here: dict[str, Any] = {}
 """In a contestant's process, that contestant."""
 
@@ -43,8 +45,6 @@ def compare(
             published = _in_a_process(stack, "Published", settings)
             turns["baseline"] = lambda trial, _: published("look", *trial[:3])
             turns["same_tokens"] = lambda trial, odd: ours("describe", *trial[:2], odd)
-        if peer:
-            turns["llama_cpp"] = lambda trial, _: peer(*trial[:2])
         # Everyone warms up on two frames of their own, one with its target and one without.
         for n, trial in enumerate(tqdm(islice(stream, frames + 2), total=frames + 2), -2):
             name = digest(identity, trial.frame.color.tobytes(), trial.instruction, trial.truth)
@@ -53,6 +53,8 @@ def compare(
                 rows.append(json.loads(saved.read_text()))
                 continue
             row = _round(trial, turns, reverse=n // 2 % 2 == 1)
+            if peer and (n == -1 or n % PEER_EVERY == 0):
+                row["llama_cpp"] = peer(trial.frame, trial.instruction)
             if n >= 0:
                 rows.append(row)
                 if saved:
@@ -88,8 +90,12 @@ def _round(trial: Trial, turns: dict[str, Any], reverse: bool) -> dict[str, Any]
 def _figures(rows: list[dict[str, Any]]) -> dict[str, Any]:
     times: dict[str, list[float]] = {}
     for name in (name for name in ("ours", "baseline", "llama_cpp") if name in rows[0]):
-        for part in dict.fromkeys(["total", *(p for row in rows for p in row[name]["seconds"])]):
-            times[f"{name} {part}"] = [row[name]["seconds"].get(part, 0) for row in rows]
+        for part in dict.fromkeys(
+            ["total", *(p for row in rows if name in row for p in row[name]["seconds"])]
+        ):
+            times[f"{name} {part}"] = [
+                row[name]["seconds"].get(part, 0) for row in rows if name in row
+            ]
     lookers, present = (
         [n for n in ("ours", "baseline") if n in rows[0]],
         sum(r["present"] for r in rows),
@@ -119,8 +125,8 @@ def _figures(rows: list[dict[str, Any]]) -> dict[str, Any]:
         ratios["same_tokens_speedup"] = times["baseline describe"], times["ours same tokens"]
         ratios["sae_overhead"] = list(same["sae"] - same["no_sae"]), list(same["no_sae"])
     if "llama_cpp" in rows[0]:
-        ratios["llama_cpp_speedup"] = times["llama_cpp total"], times["ours total"]
-        result["llama_cpp_prompt_tokens"] = rows[0]["llama_cpp"]["prompt_tokens"]
+        means = (float(np.mean(times[f"{name} total"])) for name in ("llama_cpp", "ours"))
+        result["llama_cpp_speedup"] = round(next(means) / next(means), 2)
     figures = {name: _ratio_of(n) for n, name in enumerate(ratios)}
     columns = np.transpose([column for pair in ratios.values() for column in pair])
     seconds = {
