@@ -24,6 +24,8 @@ CHECKS_PER_TARGET = 2
 """Regions that get the full check on the detector's word, and again on the model's."""
 WORTH_A_CHECK = 0.6
 """The lift at a glance from which a region gets the full check."""
+UNSUPPORTED = 0.4
+"""From here a crop is checked again in full, though neither its name nor the detector agrees."""
 CONTRADICTED = 0.5
 """The most for a region that the model calls something else: worth a better view, and no more."""
 ENOUGH = 0.7
@@ -115,7 +117,10 @@ class Finder:
                 image, categories, region, self.grounder.classes, targets, in_full
             )
             confidence = self.calibration.region(evidence(signals)).sigmoid()
-            if not ((confidence >= DOUBT) & (confidence < ENOUGH)).any():
+            supported = (signals["agreement"] + signals["detected"] > 0) | (
+                confidence >= UNSUPPORTED
+            )
+            if not (supported & (confidence >= DOUBT) & (confidence < ENOUGH)).any():
                 break
         confidence = confidence.where(signals["agreement"] > 0, confidence.clamp(max=CONTRADICTED))
         for n, (colour, noun) in enumerate(zip(colours, nouns, strict=True)):

@@ -83,10 +83,7 @@ def load_vision_language(folder: Path, device: torch.device, precision: str = "a
     with safe_open(file, "pt") as stored:
         model.fingerprint_before_int8 = stored.metadata()["fingerprint"]
         rest = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
-    for name, _, rotate in int8.linear_layers(model):
-        weight, scale = rest.pop(f"{name}.weight"), rest.pop(f"{name}.scale").clone()
-        bias = rest.get(f"{name}.bias")
-        model.set_submodule(name, int8.Int8Linear(weight, scale, bias, rotate))
+    int8.convert(model, rest)
     # Copies, so that the file can be unmapped.
     model.load_state_dict({name: tensor.clone() for name, tensor in rest.items()}, assign=True)
     if model.config.model_type in ("smolvlm", "idefics3"):

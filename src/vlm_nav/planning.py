@@ -132,7 +132,8 @@ class Planner:
                 for end in range(first + 1, min(first + MAX_NAME_WORDS, len(words)) + 1):
                     if words[first] not in FUNCTION_WORDS and not words[first].isdigit():
                         name = " ".join(words[first:end])
-                        options.setdefault(f"{name},", end)
+                        if end < len(words):
+                            options.setdefault(f"{name},", end)
                         options.setdefault(f"{name}\n", len(words))
             if not options:
                 return

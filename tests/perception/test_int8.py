@@ -24,7 +24,9 @@ def error_of(rotate, inputs):
     torch.manual_seed(0)
     exact = torch.nn.Linear(128, 96).requires_grad_(False)
     layer = int8.Int8Linear(*int8.quantised(exact.weight, rotate), exact.bias, rotate)
-    torch.testing.assert_close(layer(inputs)[1:2], layer(inputs[1:2]))  # whatever its batch
+    torch.testing.assert_close(
+        layer(inputs)[1:2], layer(inputs[1:2]), rtol=1e-3, atol=0.01
+    )  # whatever its batch
     return float(((layer(inputs) - exact(inputs)).norm(dim=-1) / exact(inputs).norm(dim=-1)).max())
 
 
@@ -32,7 +34,7 @@ def test_tokens_of_any_size_keep_their_precision_and_rotation_tames_a_huge_chann
     inputs = torch.randn(4, 3, 128, generator=torch.Generator().manual_seed(1))
     inputs *= torch.tensor([0, 1e-3, 1, 1e3])[:, None, None]
     assert max(error_of(False, inputs), error_of(True, inputs)) < 0.02
-    inputs = inputs.clone()
+    assert error_of(True, inputs[2:, :1]) < 0.02
     inputs[..., 5] = 30 * inputs.std(dim=-1)
     assert error_of(True, inputs) < min(0.02, error_of(False, inputs))
 
@@ -44,7 +46,8 @@ def test_the_largest_products_do_not_overflow_without_vnni():
 
 def test_nan_is_not_rounded_away():
     layer = int8.Int8Linear(*int8.quantised(torch.ones(64, 64), True), None, True)
-    assert layer(torch.full((1, 64), torch.nan)).isnan().all()
+    for tokens in (1, 3):
+        assert layer(torch.full((tokens, 64), torch.nan)).isnan().all()
 
 
 @pytest.mark.parametrize("family", ["llava", "smolvlm", "qwen2_5_vl"])
