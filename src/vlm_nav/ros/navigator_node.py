@@ -46,6 +46,8 @@ class NavigatorNode(StackNode):
         self.every(0.08, self._control)
 
     def _moved(self, message: Odometry, odometry: Pose) -> None:
+        if self._costmap is None:  # the mission takes a pose to mean that it can drive
+            return
         pose = self._mapper.correction.compose(odometry)
         self._pose.publish(convert.map_pose_msg(pose, convert.seconds(message.header.stamp)))
 
