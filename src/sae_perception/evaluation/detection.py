@@ -141,6 +141,7 @@ def _curves(real: NDArray[np.bool_], scores: Mapping[str, Column]) -> bytes:
     roc.set(title="ROC", xlabel="invented objects kept", ylabel="real objects kept")
     pr.set(title="Precision and recall", xlabel="real objects kept", ylabel="real, of those kept")
     pr.set_ylim(max(0, real.mean() - 0.1), 1.005)
-    figure.legend(title="AUROC", loc="outside right upper")
+    if roc.lines:
+        figure.legend(title="AUROC", loc="outside right upper")
     figure.savefig(content := io.BytesIO(), format="png")
     return content.getvalue()

@@ -33,6 +33,7 @@ def model_folder(model: str) -> Path:
     return cached(f"meshes-{recipe}/{name}", lambda folder: _export(model, folder))
 
 
+@cache
 def catalogue_size(model: str) -> Points:
     """Width, depth and height in metres, without unpacking the model."""
     if model == WATERING_CAN:
