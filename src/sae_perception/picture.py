@@ -33,14 +33,17 @@ def draw(scene: Scene, things: Sequence[Thing]) -> Image:
         tint = colormaps["tab20"](np.unique(scene.categories, return_inverse=True)[1] % 20)
         panels[0].imshow(tint, alpha=0.55 * (scene.categories > 0))
     patches = scene.view.patches.numpy() * ([width, height] * 2)
+    usual = sum(t.attention / t.attention.sum() / len(things) for t in things if things[1:])
     for panel, thing in zip(panels[1:], shown, strict=False):
         panel.imshow(scene.image)
-        weights = (thing.attention / thing.attention.max()).tolist()
+        # A few tokens draw attention whatever is named, so what all objects share is taken off.
+        excess = (thing.attention / thing.attention.sum() - usual).clamp(min=0)
+        weights = (excess / (excess.max() + 1e-12)).tolist()
         # Tiles and the whole image may both cover a place; only the finest patches are drawn.
         sizes = patches[:, 2] - patches[:, 0]
         for n in np.flatnonzero(sizes < 1.01 * sizes.min()):
             corner, size = patches[n, :2] - 0.5, patches[n, 2:] - patches[n, :2]
-            shade = (0, 0, 0, 0.85 * (1 - weights[n] ** 0.5))
+            shade = (0, 0, 0, 0.75 * (1 - weights[n] ** 0.5))
             panel.add_patch(Rectangle(tuple(corner), *size, facecolor=shade, antialiased=False))
         colour = GOOD if thing.reliability >= 0.8 else DOUBTFUL if thing.reliability >= 0.5 else BAD
         panel.set_title(f"{thing.name}  {thing.reliability:.2f}", color=colour, parse_math=False)

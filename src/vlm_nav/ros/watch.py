@@ -151,7 +151,8 @@ class Watch:
 
     def _check_restarts(self) -> None:
         """A part that comes back quickly has lost its state all the same."""
-        if time.monotonic() < self._discovering_until:
+        # During a fault the gate holds the robot, and the fault is the cause to name.
+        if time.monotonic() < self._discovering_until or self._status.fault:
             return
         for topic, publishers in self._publishers().items():
             if publishers - self._parts[topic]:
