@@ -6,7 +6,7 @@ import os
 import tempfile
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,14 +16,14 @@ from numpy.typing import NDArray
 
 from sae_perception.errors import SetupError
 from sae_perception.regions import Box
-from sae_perception.saving import code_digest, digest, write_whole
+from sae_perception.saving import digest, write_whole
 from vlm_nav import body
 from vlm_nav.camera import Frame, Intrinsics, depth_in_metres, to_sensor
 from vlm_nav.geometry import Pose
 from vlm_nav.processes import Supervisor
 from vlm_nav.provision.cache import cached
 from vlm_nav.settings import Camera
-from vlm_nav.sim import noise, sdf, server
+from vlm_nav.sim import meshes, noise, sdf, server
 from vlm_nav.sim.homes import generate_home, kinds
 from vlm_nav.sim.world import Thing, World
 
@@ -31,6 +31,8 @@ FRAMES_PER_HOME = 20
 WIDTH, HEIGHT, FIELD_OF_VIEW = 640, 480, math.radians(69.4)
 _FOCAL = WIDTH / 2 / math.tan(FIELD_OF_VIEW / 2)
 INTRINSICS = Intrinsics(_FOCAL, _FOCAL, WIDTH / 2, HEIGHT / 2, WIDTH, HEIGHT)
+ROBOT_HEIGHT = 360
+"""The rows of the robot's own camera."""
 MOUNT = Camera().mount
 RANGE = (1.2, 4.0)
 """Metres from a camera to the thing that it is turned toward, give or take half a view."""
@@ -43,6 +45,7 @@ class Visible(NamedTuple):
     share: float
     """Of its outline, how much is inside the frame and not behind something else."""
     distance: float
+    colour: str
 
     @property
     def is_plain(self) -> bool:
@@ -56,17 +59,21 @@ class Shot:
     visible: list[Visible]
 
 
-def shots_of_home(seed: int) -> list[Shot]:
-    """Rendered on first use, and then kept in the cache."""
-    world = generate_home(seed)
-    recipe = digest(world.model_dump(), code_digest(Path(__file__).parent))
-    folder = cached(f"frames/{seed}-{recipe}", lambda folder: _render(world, seed, folder))
-    random, shots = np.random.default_rng(seed), []
-    for n, seen in enumerate(json.loads((folder / "truth.json").read_text())):
+def shots_of_home(seed: int, height: int = HEIGHT) -> list[Shot]:
+    """The middle `height` rows. They are rendered on first use, and then kept in the cache."""
+    world, random = generate_home(seed), np.random.default_rng(seed)
+    poses, shots = _poses(world, random), []
+    code = (Path(str(module.__file__)).read_bytes() for module in (sdf, meshes))
+    recipe = digest(world.model_dump(), poses, MOUNT, INTRINSICS, *code)
+    folder = cached(f"frames/{seed}-{recipe}", lambda folder: _render(world, poses, folder))
+    rows = slice((HEIGHT - height) // 2, (HEIGHT + height) // 2)
+    camera = replace(INTRINSICS, cy=height / 2, height=height)
+    for n, pose in enumerate(poses):
         with np.load(folder / f"{n}.npz") as stored:
-            depth = depth_in_metres(noise.realsense_depth(stored["depth"], random))
-            visible = [Visible(kind, Box(*box), *rest) for kind, box, *rest in seen]
-            shots.append(Shot(Frame(stored["color"], depth, INTRINSICS), visible))
+            color, true = stored["color"][rows], stored["depth"][rows]
+        visible = [seen for thing in world.objects if (seen := _visible(thing, pose, camera, true))]
+        depth = depth_in_metres(noise.realsense_depth(true, random))
+        shots.append(Shot(Frame(color, depth, camera), visible))
     return shots
 
 
@@ -75,17 +82,17 @@ def export_frames(seeds: Iterable[int], folder: Path) -> int:
     ids = {name: n for n, name in enumerate(kinds(), 1)}
     images: list[dict[str, object]] = []
     boxes: list[dict[str, object]] = []
+    size = {"width": WIDTH, "height": ROBOT_HEIGHT}
     for seed in seeds:
-        for n, shot in enumerate(shots_of_home(seed), seed * FRAMES_PER_HOME):
+        for n, shot in enumerate(shots_of_home(seed, ROBOT_HEIGHT), seed * FRAMES_PER_HOME):
             pixels = cv2.imencode(".png", shot.frame.color[..., ::-1])[1]
             write_whole(folder / "images" / f"{n}.png", pixels.tobytes())
-            images.append({"id": n, "file_name": f"{n}.png", "width": WIDTH, "height": HEIGHT})
-            for kind, (x0, y0, x1, y1), *_ in shot.visible:
-                box = [x0, y0, x1 - x0, y1 - y0]
-                boxes.append(
-                    {"id": len(boxes), "image_id": n, "category_id": ids[kind], "bbox": box}
-                )
-    categories = [{"id": n, "name": name} for name, n in ids.items()]
+            images.append({"id": n, "file_name": f"{n}.png", **size})
+            for kind, (x0, y0, x1, y1), share, _, colour in shot.visible:
+                box = {"id": len(boxes), "image_id": n, "category_id": ids[kind]}
+                facts = {"visible": round(share, 2), "color": colour}
+                boxes.append(box | {"bbox": [x0, y0, x1 - x0, y1 - y0]} | facts)
+    categories = [{"id": n, "name": name, "synonyms": kinds()[name].also} for name, n in ids.items()]
     files = {
         "instances.json": {"images": images, "annotations": boxes, "categories": categories},
         "splits.json": {"fit": [image["id"] for image in images], "eval": []},
@@ -95,8 +102,7 @@ def export_frames(seeds: Iterable[int], folder: Path) -> int:
     return len(images)
 
 
-def _render(world: World, seed: int, folder: Path) -> None:
-    poses = _poses(world, np.random.default_rng(seed))
+def _render(world: World, poses: list[Pose], folder: Path) -> None:
     cameras = [
         (*pose.apply(np.array([MOUNT.x, MOUNT.y])), MOUNT.z, MOUNT.roll, MOUNT.pitch, pose.yaw)
         for pose in poses
@@ -112,11 +118,6 @@ def _render(world: World, seed: int, folder: Path) -> None:
             if time.monotonic() > give_up:
                 raise SetupError(f"Gazebo rendered no frames; see {folder / 'logs'}")
             time.sleep(0.1)
-    truth = []
-    for n, pose in enumerate(poses):
-        depth = np.load(folder / f"{n}.npz")["depth"]
-        truth.append([seen for thing in world.objects if (seen := _visible(thing, pose, depth))])
-    (folder / "truth.json").write_text(json.dumps(truth))
 
 
 def _poses(world: World, random: np.random.Generator) -> list[Pose]:
@@ -134,19 +135,23 @@ def _poses(world: World, random: np.random.Generator) -> list[Pose]:
     return poses
 
 
-def _visible(thing: Thing, pose: Pose, depth: NDArray[np.float32]) -> Visible | None:
-    points = to_sensor(pose.inverse().apply(thing.surface), MOUNT)
-    pixels = np.nan_to_num(INTRINSICS.project(points), nan=-1).clip(-1, 1e4)
-    inside = np.all((pixels >= 0) & (pixels < (WIDTH, HEIGHT)), axis=1)
-    if not inside.any():
+def _visible(
+    thing: Thing, pose: Pose, camera: Intrinsics, depth: NDArray[np.float32]
+) -> Visible | None:
+    if abs(pose.bearing_to(thing.pose.xy)) > FIELD_OF_VIEW / 2 + 1:
         return None
+    points = to_sensor(pose.inverse().apply(thing.surface[::3]), MOUNT)
+    pixels = np.nan_to_num(camera.project(points), nan=-1).clip(-1, 1e4)
+    inside = np.all((pixels >= 0) & (pixels < depth.shape[::-1]), axis=1)
     columns, rows = pixels[inside].astype(int).T
-    # Its own front hides its back; that does not count as being hidden.
-    shown = depth[rows, columns] >= points[inside, 0].min() - 0.05
-    if shown.sum() < 5:
+    drawn = np.abs(depth[rows, columns] - points[inside, 0]) < 0.03
+    if drawn.sum() < 5:
         return None
-    corners = [*pixels[inside][shown].min(axis=0), *pixels[inside][shown].max(axis=0) + 1]
-    distance = float(np.hypot(*points[:, :2].T).min())
-    return Visible(
-        thing.kind, Box.clipped(corners, depth.shape), shown.sum() / len(points), distance
-    )
+    # Its own front hides its back; that does not count as being hidden.
+    distance, outline = float(np.hypot(*points[:, :2].T).min()), np.zeros(depth.shape, np.uint8)
+    outline[rows[drawn], columns[drawn]] = 1
+    gap = 3 + round(0.06 * camera.fx / max(distance, 0.5))
+    share = cv2.dilate(outline, np.ones((gap, gap), np.uint8))[rows, columns].sum() / len(points)
+    corners = [*pixels[inside][drawn].min(axis=0) - 1, *pixels[inside][drawn].max(axis=0) + 2]
+    box = Box.clipped(corners, depth.shape)
+    return Visible(thing.kind, box, float(share), distance, thing.colour)

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import trimesh
 from PIL import Image
+from scipy.spatial import KDTree
 
 from sae_perception.errors import InputError
 from vlm_nav.geometry import Points
@@ -20,6 +21,8 @@ from vlm_nav.provision.furniture import furniture_libraries
 
 MESH_FILE, SURFACE_FILE = "model.obj", "surface.npy"
 WATERING_CAN = "vlm_nav#watering_can"
+MAX_TRIANGLES = 5000
+"""Of one model. On a CPU, the triangles of a home decide how fast it can be simulated."""
 _Y_UP_TO_Z_UP = trimesh.transformations.rotation_matrix(np.pi / 2, (1, 0, 0))
 
 
@@ -88,7 +91,32 @@ def _catalogue_model(model: str) -> list[trimesh.Trimesh]:
     for part in parts:
         part.apply_transform(_Y_UP_TO_Z_UP @ upright)
     scale = catalogue_size(model) / trimesh.Scene(parts).extents
-    return [_finished(part.apply_scale(scale)) for part in parts]
+    shares = np.sqrt([len(part.faces) for part in parts])
+    budgets = (MAX_TRIANGLES * shares / shares.sum()).astype(int)
+    return [
+        _finished(_simplified(part.apply_scale(scale), budget))
+        for part, budget in zip(parts, budgets, strict=True)
+    ]
+
+
+def _simplified(part: trimesh.Trimesh, triangles: int) -> trimesh.Trimesh:
+    """Each vertex that remains takes its place in the texture from the nearest old one."""
+    if len(part.faces) <= 1.2 * triangles:
+        return part
+    from sae_perception.point_clouds import open3d
+
+    mesh = open3d.geometry.TriangleMesh(
+        open3d.utility.Vector3dVector(np.array(part.vertices)),
+        open3d.utility.Vector3iVector(np.array(part.faces)),
+    ).remove_duplicated_vertices()
+    mesh = mesh.simplify_quadric_decimation(triangles, boundary_weight=10)
+    mesh.remove_unreferenced_vertices()
+    vertices, uv = np.array(mesh.vertices), getattr(part.visual, "uv", None)
+    visual = trimesh.visual.TextureVisuals(
+        uv=None if uv is None else uv[KDTree(part.vertices).query(vertices)[1]],
+        material=getattr(part.visual, "material", None),
+    )
+    return trimesh.Trimesh(vertices, np.array(mesh.triangles), visual=visual, process=False)
 
 
 def _finished(part: trimesh.Trimesh, color: tuple[int, ...] = (200, 200, 200)) -> trimesh.Trimesh:

@@ -10,14 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vlm_nav.sim.meshes import MESH_FILE, model_folder
-from vlm_nav.sim.world import WALL_HEIGHT, WALL_THICKNESS, World
+from vlm_nav.sim.world import PAINTS, WALL_HEIGHT, WALL_THICKNESS, World
 
 # The body is moved kinematically and contact is judged by the scorer, so there is no gravity
 # and nothing needs a collision shape.
 _WORLD = """<?xml version="1.0"?>
 <sdf version="1.9">
 <world name="home">
-  <physics type="ignored"><max_step_size>0.02</max_step_size></physics>
+  <physics type="ignored">
+    <max_step_size>0.02</max_step_size><real_time_factor>{pace}</real_time_factor>
+  </physics>
   <gravity>0 0 0</gravity>
   <plugin filename="gz-sim-physics-system" name="gz::sim::systems::Physics"/>
   <plugin filename="gz-sim-sensors-system" name="gz::sim::systems::Sensors">
@@ -51,12 +53,15 @@ _CAMERA = """<model name="camera{n}"><static>true</static><pose>{pose}</pose><li
   </sensor></link></model>"""
 
 
-def write_sdf(world: World, robot_urdf: str, folder: Path) -> Path:
-    """Write the world, its textures and the robot into `folder`; return the world's file."""
+def write_sdf(world: World, robot_urdf: str, folder: Path, pace: float = 1.0) -> Path:
+    """Write the world, its textures and the robot into `folder`; return the world's file.
+
+    `pace` is the most simulated seconds in a real one.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "go1.urdf").write_text(robot_urdf)
     robot = _ROBOT.format(uri=_uri(folder / "go1.urdf"), **world.start.pose._asdict())
-    return _write(world, robot, folder)
+    return _write(world, robot, folder, pace)
 
 
 def write_studio(
@@ -66,10 +71,10 @@ def write_studio(
     cameras = (
         _CAMERA.format(n=n, pose=_numbers(pose), size=size, fov=fov) for n, pose in enumerate(poses)
     )
-    return _write(world, "\n".join(cameras), folder)
+    return _write(world, "\n".join(cameras), folder, 4.0)
 
 
-def _write(world: World, occupants: str, folder: Path) -> Path:
+def _write(world: World, occupants: str, folder: Path, pace: float) -> Path:
     random = np.random.default_rng(world.decor)
 
     def varied(usual: tuple[float, ...], spread: float, tint: float) -> NDArray[np.floating]:
@@ -91,7 +96,10 @@ def _write(world: World, occupants: str, folder: Path) -> Path:
         visuals.append((pose, _box(length, WALL_THICKNESS, WALL_HEIGHT), plaster))
     for thing in world.objects:
         mesh = f"<mesh><uri>{_uri(model_folder(thing.model) / MESH_FILE)}</uri></mesh>"
-        visuals.append((f"{thing.x} {thing.y} {thing.z} 0 0 {thing.pose.yaw}", mesh, ""))
+        paint = thing.colour and _material(
+            folder / f"{thing.colour}.png", np.full((4, 4, 3), PAINTS[thing.colour][::-1], float)
+        )
+        visuals.append((f"{thing.x} {thing.y} {thing.z} 0 0 {thing.pose.yaw}", mesh, paint))
     lines = (
         f'<visual name="v{n}"><pose>{pose}</pose><geometry>{shape}</geometry>{material}</visual>'
         for n, (pose, shape, material) in enumerate(visuals)
@@ -102,6 +110,7 @@ def _write(world: World, occupants: str, folder: Path) -> Path:
         _WORLD.format(
             visuals="\n".join(lines),
             occupants=occupants,
+            pace=pace,
             daylight=_numbers(daylight.clip(0, 1)),
             sun=_numbers(sun),
         )

@@ -16,6 +16,13 @@ from vlm_nav.sim.meshes import SURFACE_FILE, model_folder
 WALL_THICKNESS, WALL_HEIGHT = 0.1, 2.5
 STEP_HEIGHT = 0.03
 """The robot walks over anything lower, such as a rug."""
+PAINTS = {
+    "red": (190, 30, 30),
+    "blue": (35, 70, 190),
+    "green": (40, 150, 55),
+    "yellow": (235, 205, 40),
+    "purple": (120, 45, 160),
+}
 
 
 class Placement(BaseModel):
@@ -35,6 +42,8 @@ class Placement(BaseModel):
 class Thing(Placement):
     kind: str
     model: str
+    colour: str = ""
+    """One of PAINTS, in place of the model's own materials."""
 
     @cached_property
     def surface(self) -> Points:

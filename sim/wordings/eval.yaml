@@ -1,0 +1,101 @@
+# Model-written instructions, each with the plan that it should give.
+- {kind: single, say: "Make your way to the piano.", plan: [piano]}
+- {kind: single, say: "bookcase, please", plan: [bookcase]}
+- {kind: single, say: "Would you mind popping over to the tumble dryer?", plan: [tumble dryer]}
+- {kind: single, say: "I'd like you standing by the fireplace when the guests arrive, so go there now.", plan: [fireplace]}
+- {kind: single, say: "See if you can locate my backpack.", plan: [backpack]}
+- {kind: single, say: "Meet me at the dining table.", plan: [dining table]}
+- {kind: single, say: "Off to the wardrobe with you!", plan: [wardrobe]}
+- {kind: single, say: "Can you show me where the microwave is?", plan: [microwave]}
+- {kind: single, say: "The bathtub is where I need you.", plan: [bathtub]}
+- {kind: single, say: "walk up to the chest of drawers and wait there", plan: [chest of drawers]}
+- {kind: single, say: "Scoot on over to the trash can, buddy.", plan: [trash can]}
+- {kind: single, say: "It would be a great help if you could get yourself to the ironing board.", plan: [ironing board]}
+- {kind: sequence, say: "Go to the desk and then the printer.", plan: [desk, printer]}
+- {kind: sequence, say: "Head for the television after you've been to the armchair.", plan: [armchair, television]}
+- {kind: sequence, say: "Before you go to the dishwasher, swing past the toaster.", plan: [toaster, dishwasher]}
+- {kind: sequence, say: "mirror, toilet, shower, in that order", plan: [mirror, toilet, shower]}
+- {kind: sequence, say: "Once you have reached the staircase, carry on to the coat rack.", plan: [staircase, coat rack]}
+- {kind: sequence, say: "I want you at the crib, but call in at the dresser first.", plan: [dresser, crib]}
+- {kind: sequence, say: "Start with the stove, move on to the sink, and finish at the freezer.", plan: [stove, sink, freezer]}
+- {kind: sequence, say: "Visit the radiator before the window.", plan: [radiator, window]}
+- {kind: sequence, say: "Stop at the ottoman on your way to the front door.", plan: [ottoman, front door]}
+- {kind: sequence, say: "First the kettle, second the bin, third the washing machine and lastly the settee.", plan: [kettle, bin, washing machine, settee]}
+- {kind: sequence, say: "After the nightstand, do the laundry basket, and after that the closet.", plan: [nightstand, laundry basket, closet]}
+- {kind: sequence, say: "End up at the couch, but begin by going to the fish tank and then the clock.", plan: [fish tank, clock, couch]}
+- {kind: sequence, say: "Could you walk to the sideboard via the coffee table?", plan: [coffee table, sideboard]}
+- {kind: sequence, say: "Your route is the bench, followed by the bicycle, the ladder and the toolbox.", plan: [bench, bicycle, ladder, toolbox]}
+- {kind: sequence, say: "Don't go to the bed until you've visited the fan.", plan: [fan, bed]}
+- {kind: sequence, say: "Find the guitar. When that's done, find the speaker.", plan: [guitar, speaker]}
+- {kind: need, say: "My feet are killing me, I need to sit down.", plan: [chair|sofa|couch|armchair|stool|bench|seat|settee|recliner|ottoman|bed]}
+- {kind: need, say: "I haven't eaten since breakfast and I'm starving.", plan: [refrigerator|fridge|pantry|food|snack|fruit|fruit bowl|cupboard|kitchen cabinet|apple|banana|bread|sandwich]}
+- {kind: need, say: "It's far too dark in here to read.", plan: [lamp|light|light switch|switch|floor lamp|desk lamp|table lamp|reading lamp|window|curtain|blind]}
+- {kind: need, say: "Take me somewhere I can wash my hands.", plan: [sink|basin|washbasin|tap|faucet|kitchen sink|bathroom sink|soap]}
+- {kind: need, say: "Where can I throw this wrapper away?", plan: [trash can|bin|garbage can|rubbish bin|wastebasket|waste bin|dustbin|trash bin|trash|recycling bin]}
+- {kind: need, say: "My phone's about to die.", plan: [charger|phone charger|outlet|power outlet|socket|wall socket|power socket|plug|power strip|charging cable|cable|power bank]}
+- {kind: need, say: "I could murder a cup of tea.", plan: [kettle|electric kettle|teapot|tea|mug|cup|teacup|stove]}
+- {kind: need, say: "I want to see how this hat looks on me.", plan: [mirror]}
+- {kind: need, say: "These leftovers need warming up.", plan: [microwave|microwave oven|oven|stove|cooker|hob|toaster oven|air fryer]}
+- {kind: need, say: "The match kicks off in two minutes and I don't want to miss it.", plan: [television|tv|remote|remote control|sofa|couch]}
+- {kind: task, say: "Take the mug to the dishwasher.", plan: [mug, dishwasher]}
+- {kind: task, say: "Put the book back on the shelf.", plan: [book, shelf]}
+- {kind: task, say: "Sweep the doormat with the broom.", plan: [broom, doormat]}
+- {kind: task, say: "The towel needs to go in the hamper.", plan: [towel, hamper]}
+- {kind: attribute, say: "Walk over to the green armchair.", plan: [green armchair]}
+- {kind: attribute, say: "wooden stool please", plan: [wooden stool]}
+- {kind: attribute, say: "Can you find the big black suitcase?", plan: [big black suitcase]}
+- {kind: attribute, say: "I need you by the round table.", plan: [round table]}
+- {kind: attribute, say: "Go to the cushion, the yellow one.", plan: [yellow cushion]}
+- {kind: attribute, say: "Have a look for the striped rug, would you?", plan: [striped rug]}
+- {kind: attribute, say: "Head to the vase that's blue.", plan: [blue vase]}
+- {kind: attribute, say: "Go and stand by the tall metal cabinet.", plan: [tall metal cabinet]}
+- {kind: attribute, say: "It's the grey leather sofa you want.", plan: [grey leather sofa]}
+- {kind: attribute, say: "Get to the open door.", plan: [open door]}
+- {kind: relation, say: "Go to the lamp beside the bed.", plan: [lamp @near bed]}
+- {kind: relation, say: "Find the laptop that's on the desk.", plan: [laptop @on desk]}
+- {kind: relation, say: "There's a box underneath the table. Go to it.", plan: [box @under table]}
+- {kind: relation, say: "Pick whichever chair is furthest from the door and walk to it.", plan: [chair @far door]}
+- {kind: relation, say: "Head to the window on your left.", plan: [window @left]}
+- {kind: relation, say: "the right-hand cupboard, please", plan: [cupboard @right]}
+- {kind: relation, say: "Could you go to the plant to the left of the television?", plan: [plant @left television]}
+- {kind: relation, say: "I mean the basket just to the right of the fireplace, go there.", plan: [basket @right fireplace]}
+- {kind: relation, say: "Just go to the closest bin.", plan: [bin @nearest]}
+- {kind: relation, say: "Walk to the door that is farthest away from you.", plan: [door @farthest]}
+- {kind: relation, say: "Of all the stools, I want you at the one closest to the fridge.", plan: [stool @near fridge]}
+- {kind: relation, say: "Look for the white bowl on top of the counter.", plan: [white bowl @on counter]}
+- {kind: relation, say: "By the radiator there's a dog bed; wait there.", plan: [dog bed @near radiator]}
+- {kind: relation, say: "Track down the slipper under the blue couch.", plan: [slipper @under blue couch]}
+- {kind: exclusion, say: "Any towel except the white one, go find it.", plan: [towel @not white]}
+- {kind: exclusion, say: "Go to the plant, not the one by the staircase though.", plan: [plant @not-near staircase]}
+- {kind: exclusion, say: "Don't go to the oven, go to the freezer.", plan: [freezer]}
+- {kind: exclusion, say: "Head to the desk instead of the bookshelf.", plan: [desk]}
+- {kind: exclusion, say: "Find me a mug that isn't green.", plan: [mug @not green]}
+- {kind: exclusion, say: "Skip the piano today and just visit the dresser and then the mirror.", plan: [dresser, mirror]}
+- {kind: exclusion, say: "I want you at a table other than the one next to the couch.", plan: [table @not-near couch]}
+- {kind: exclusion, say: "Walk to the sink, and whatever you do, stay away from the litter box.", plan: [sink]}
+- {kind: return, say: "Nip to the back door and then come back here.", plan: [back door, "@start"]}
+- {kind: return, say: "Go to the washer, then return to where you started.", plan: [washer, "@start"]}
+- {kind: return, say: "to the bookshelf and back", plan: [bookshelf, "@start"]}
+- {kind: return, say: "Have a look at the cot, then the window, and report back to me.", plan: [cot, window, "@start"]}
+- {kind: return, say: "Come back to this spot after you've checked the stove.", plan: [stove, "@start"]}
+- {kind: return, say: "Make a round trip to the shoe rack, please.", plan: [shoe rack, "@start"]}
+- {kind: messy, say: "GO TO THE DISHWASHER NOW!!!", plan: [dishwasher]}
+- {kind: messy, say: "uh yeah so can you like go to the the wardrobe or whatever", plan: [wardrobe]}
+- {kind: messy, say: "pls go 2 the micorwave", plan: [microwave]}
+- {kind: messy, say: "okay robot go to the couch no wait sorry i mean the desk", plan: [desk]}
+- {kind: messy, say: "mornin! slept awful, next doors dog barked all night. anyway head to the coffee machine would ya", plan: [coffee machine]}
+- {kind: messy, say: "frist the tabel thn the windwo", plan: [table, window]}
+- {kind: messy, say: "go to the printer comma then the filing cabinet full stop", plan: [printer, filing cabinet]}
+- {kind: messy, say: "yo find the purpel pillow ty :)", plan: [purple pillow]}
+- {kind: messy, say: "hang on mum im talking to the robot right erm go to the lamp by the piano", plan: [lamp @near piano]}
+- {kind: messy, say: "gotothe toilet n come bak k", plan: [toilet, "@start"]}
+- {kind: refuse, say: "What's seventeen times six?", plan: []}
+- {kind: refuse, say: "Tell me a joke.", plan: []}
+- {kind: refuse, say: "Just go somewhere.", plan: []}
+- {kind: refuse, say: "Who invented the television?", plan: []}
+- {kind: refuse, say: "Thanks, you've been brilliant today.", plan: []}
+- {kind: refuse, say: "Set an alarm for half past six.", plan: []}
+- {kind: refuse, say: "Head that way a bit.", plan: []}
+- {kind: refuse, say: "My sister bought a new sofa last week.", plan: []}
+- {kind: refuse, say: "Could you scratch my back?", plan: []}
+- {kind: refuse, say: "Is it going to rain tomorrow?", plan: []}

@@ -1,0 +1,121 @@
+# Model-written instructions, each with the plan that it should give.
+- {kind: single, say: "Proceed to the refrigerator.", plan: [refrigerator]}
+- {kind: single, say: "treadmill", plan: [treadmill]}
+- {kind: single, say: "Be a dear and toddle along to the airing cupboard.", plan: [airing cupboard]}
+- {kind: single, say: "I was wondering whether you might wander across to the rocking chair.", plan: [rocking chair]}
+- {kind: single, say: "Where's my umbrella? Lead the way.", plan: [umbrella]}
+- {kind: single, say: "Park yourself in front of the aquarium.", plan: [aquarium]}
+- {kind: single, say: "Your next destination is the water heater.", plan: [water heater]}
+- {kind: single, say: "Let's go see the Christmas tree.", plan: [christmas tree]}
+- {kind: single, say: "Approach the high chair.", plan: [high chair]}
+- {kind: single, say: "How about you mosey over to the recliner?", plan: [recliner]}
+- {kind: single, say: "I've lost the remote control again, please hunt it down.", plan: [remote control]}
+- {kind: single, say: "You're in the way here, so go and wait at the kitchen island for a while.", plan: [kitchen island]}
+- {kind: single, say: "Guide our guest to the coat stand.", plan: [coat stand]}
+- {kind: single, say: "Why don't you check on the slow cooker?", plan: [slow cooker]}
+- {kind: sequence, say: "Sofa first, then the TV.", plan: [sofa, tv]}
+- {kind: sequence, say: "Walk to the hob, and from there to the pantry.", plan: [hob, pantry]}
+- {kind: sequence, say: "Check the bathtub, but only after the sink.", plan: [sink, bathtub]}
+- {kind: sequence, say: "Prior to visiting the computer, please visit the router.", plan: [router, computer]}
+- {kind: sequence, say: "Three stops for you: the blender, the fruit bowl, the bread bin.", plan: [blender, fruit bowl, bread bin]}
+- {kind: sequence, say: "As soon as you get to the rug, continue to the bean bag.", plan: [rug, bean bag]}
+- {kind: sequence, say: "Leave the toy box for last; the playpen comes first.", plan: [playpen, toy box]}
+- {kind: sequence, say: "1. dryer 2. hamper 3. closet 4. bed", plan: [dryer, hamper, closet, bed]}
+- {kind: sequence, say: "On the way to the patio door, drop by the dog bowl.", plan: [dog bowl, patio door]}
+- {kind: sequence, say: "Go to the easel. Oh, and before that, the bookshelf.", plan: [bookshelf, easel]}
+- {kind: sequence, say: "Having checked the boiler, make for the thermostat.", plan: [boiler, thermostat]}
+- {kind: sequence, say: "I'd like you to inspect the oven, next the fridge, and finally the wine rack.", plan: [oven, fridge, wine rack]}
+- {kind: sequence, say: "Hit the workbench and afterwards the lawn mower.", plan: [workbench, lawn mower]}
+- {kind: sequence, say: "Go to the painting once you're finished at the mantelpiece.", plan: [mantelpiece, painting]}
+- {kind: sequence, say: "After visiting the desk and before going to the door, look in on the birdcage.", plan: [desk, birdcage, door]}
+- {kind: sequence, say: "Do a tour of the footstool, the floor lamp, the record player and the window, in the order I said them.", plan: [footstool, floor lamp, record player, window]}
+- {kind: sequence, say: "Pass by the umbrella stand before heading to the stairs.", plan: [umbrella stand, stairs|stair]}
+- {kind: sequence, say: "Table, then stove, then the table again.", plan: [table, stove, table]}
+- {kind: sequence, say: "The last stop is the futon. Ahead of that, go to the heater and then the curtain.", plan: [heater, curtain, futon]}
+- {kind: need, say: "I can barely keep my eyes open, time for a nap.", plan: [bed|sofa|couch|settee|futon|recliner|daybed|armchair]}
+- {kind: need, say: "Brr, I'm freezing.", plan: [blanket|radiator|heater|space heater|fireplace|thermostat|throw|duvet|quilt|sweater|jumper|coat|jacket]}
+- {kind: need, say: "I'm bursting for a wee.", plan: [toilet|loo|lavatory|bathroom]}
+- {kind: need, say: "It's so hot and stuffy in this room.", plan: [fan|window|air conditioner|ceiling fan|thermostat|door]}
+- {kind: need, say: "I'm in the mood for something to read.", plan: [book|bookshelf|bookcase|shelf|magazine|newspaper|magazine rack|e-reader]}
+- {kind: need, say: "Oops, I've spilled juice all over the floor.", plan: [mop|paper towel|towel|cloth|sponge|rag|kitchen roll|bucket|napkin|tea towel]}
+- {kind: need, say: "I've got nothing clean to wear, so I'd better do a load.", plan: [washing machine|washer|laundry basket|hamper|laundry hamper]}
+- {kind: need, say: "I need some caffeine.", plan: [coffee machine|coffee maker|espresso machine|coffee pot|coffee|kettle|teapot|mug|cup]}
+- {kind: need, say: "Ouch, I just cut my finger.", plan: [first aid kit|first-aid kit|medicine cabinet|bandage|plaster|band-aid|sink|tap|faucet]}
+- {kind: need, say: "My nose won't stop running.", plan: [tissue|tissue box|box of tissues|handkerchief|toilet paper|toilet roll|paper towel|napkin]}
+- {kind: need, say: "Show me where to put this ice cream so it doesn't melt.", plan: [freezer|refrigerator|fridge|cooler]}
+- {kind: need, say: "I'm all sweaty from my run and want to get clean.", plan: [shower|bathtub|bath|tub|bathroom|towel|sink]}
+- {kind: task, say: "Carry the pillow over to the bed.", plan: [pillow, bed]}
+- {kind: task, say: "Hang the jacket up in the wardrobe.", plan: [jacket, wardrobe]}
+- {kind: task, say: "Grab the sponge and wipe down the counter.", plan: [sponge, counter]}
+- {kind: task, say: "Vacuum the carpet.", plan: [vacuum cleaner|vacuum|hoover, carpet]}
+- {kind: task, say: "Toss the bottle in the recycling bin.", plan: [bottle, recycling bin]}
+- {kind: attribute, say: "Navigate to the orange sofa.", plan: [orange sofa]}
+- {kind: attribute, say: "the small white cabinet", plan: [small white cabinet]}
+- {kind: attribute, say: "Would you kindly seek out the wicker basket?", plan: [wicker basket]}
+- {kind: attribute, say: "I left a pink blanket somewhere, take me to it.", plan: [pink blanket]}
+- {kind: attribute, say: "Move toward the glass coffee table.", plan: [glass coffee table]}
+- {kind: attribute, say: "Search for a bucket which is red.", plan: [red bucket]}
+- {kind: attribute, say: "You know the old brown trunk? Go there.", plan: [old brown trunk]}
+- {kind: attribute, say: "Trot along to the silver kettle.", plan: [silver kettle]}
+- {kind: attribute, say: "There are two bins, and I want you at the black one.", plan: [black bin]}
+- {kind: attribute, say: "Wait for me at the dark blue door.", plan: [dark blue door]}
+- {kind: attribute, say: "Locate the large cardboard box.", plan: [large cardboard box]}
+- {kind: attribute, say: "Position yourself at the square mirror, if you would.", plan: [square mirror]}
+- {kind: relation, say: "Make for the armchair near the window.", plan: [armchair @near window]}
+- {kind: relation, say: "Take me to the vase sitting on the sideboard.", plan: [vase @on sideboard]}
+- {kind: relation, say: "The ball has rolled under the bed, can you get to it?", plan: [ball @under bed]}
+- {kind: relation, say: "Move to the seat that's as far as possible from the TV.", plan: [seat @far tv]}
+- {kind: relation, say: "leftmost stool", plan: [stool @left]}
+- {kind: relation, say: "See those two doors? Take the one on the right.", plan: [door @right]}
+- {kind: relation, say: "Proceed to the nightstand on the left side of the bed.", plan: [nightstand @left bed]}
+- {kind: relation, say: "Stand at the speaker right of the monitor.", plan: [speaker @right monitor]}
+- {kind: relation, say: "Which lamp is nearest to you? Go to that one.", plan: [lamp @nearest]}
+- {kind: relation, say: "Run over to the most distant plant.", plan: [plant @farthest]}
+- {kind: relation, say: "Please approach the cabinet right next to the oven.", plan: [cabinet @near oven]}
+- {kind: relation, say: "On the bench you'll find a handbag. That's your target.", plan: [handbag @on bench]}
+- {kind: relation, say: "Check the suitcase beneath the window.", plan: [suitcase @under window]}
+- {kind: relation, say: "I'd like you at the black chair by the wooden desk.", plan: [black chair @near wooden desk]}
+- {kind: relation, say: "Locate the outlet nearest the dresser.", plan: [outlet @near dresser]}
+- {kind: relation, say: "Try the shelf farthest from the fireplace.", plan: [shelf @far fireplace]}
+- {kind: relation, say: "Wander over to the wastebasket alongside the printer.", plan: [wastebasket @near printer]}
+- {kind: exclusion, say: "Choose a cushion to walk to, as long as it's not the orange one.", plan: [cushion @not orange]}
+- {kind: exclusion, say: "Not the lamp near the sofa. Go to the other lamp.", plan: [lamp @not-near sofa]}
+- {kind: exclusion, say: "Forget the toaster, I need you at the blender.", plan: [blender]}
+- {kind: exclusion, say: "Rather than the bathtub, try the shower.", plan: [shower]}
+- {kind: exclusion, say: "Approach any door apart from the wooden one.", plan: [door @not wooden]}
+- {kind: exclusion, say: "the bench, not the stool", plan: [bench]}
+- {kind: exclusion, say: "Locate a chair that is not beside the radiator.", plan: [chair @not-near radiator]}
+- {kind: exclusion, say: "Avoid the crib, the baby's asleep. Just go to the changing table.", plan: [changing table]}
+- {kind: exclusion, say: "Check the fridge and then the pantry; no need to bother with the dishwasher.", plan: [fridge, pantry]}
+- {kind: exclusion, say: "Move to one of the boxes, only not the big one.", plan: [box @not big]}
+- {kind: return, say: "Run to the cat flap and hurry straight back.", plan: [cat flap, "@start"]}
+- {kind: return, say: "Inspect the dryer; afterwards, retrace your steps.", plan: [dryer, "@start"]}
+- {kind: return, say: "Visit the piano and the clock, and finish where you are now.", plan: [piano, clock, "@start"]}
+- {kind: return, say: "Before returning here, take a peek at the hamster cage.", plan: [hamster cage, "@start"]}
+- {kind: return, say: "Walk as far as the fridge, turn around and head back to me.", plan: [fridge, "@start"]}
+- {kind: return, say: "I need you to go by the green bin, then resume your original position.", plan: [green bin, "@start"]}
+- {kind: return, say: "Kettle, then back here, then the sofa.", plan: [kettle, "@start", sofa]}
+- {kind: messy, say: "cna you get to the bookshlef", plan: [bookshelf]}
+- {kind: messy, say: "WASHING MACHINE. QUICK", plan: [washing machine]}
+- {kind: messy, say: "so erm i was thinking maybe you could er walk to the um the radiator", plan: [radiator]}
+- {kind: messy, say: "omg traffic was insane today haha ok go wait by the cuoch", plan: [couch]}
+- {kind: messy, say: "head to the sink actually scratch that make it the oven", plan: [oven]}
+- {kind: messy, say: "b4 the bed go 2 the dreser plz", plan: [dresser, bed]}
+- {kind: messy, say: "hello hello is this thing on right walk to the fire place thank you bye", plan: [fireplace|fire place]}
+- {kind: messy, say: "fnd the yelow chiar", plan: [yellow chair]}
+- {kind: messy, say: "oi mate... telly... over u go, cheers", plan: [telly|television|tv]}
+- {kind: messy, say: "i wanna u to go too the plant nxt to the door", plan: [plant @near door]}
+- {kind: messy, say: "gO tO tHe ToAsTeR,,, then kettel", plan: [toaster, kettle]}
+- {kind: messy, say: "sorry kids are screaming can you just check the freezer and and then come back", plan: [freezer, "@start"]}
+- {kind: refuse, say: "Add 48 and 93.", plan: []}
+- {kind: refuse, say: "Sing me happy birthday.", plan: []}
+- {kind: refuse, say: "Get moving.", plan: []}
+- {kind: refuse, say: "How do you spell refrigerator?", plan: []}
+- {kind: refuse, say: "Good evening, how are you doing?", plan: []}
+- {kind: refuse, say: "Order a pizza for delivery.", plan: []}
+- {kind: refuse, say: "Walk to it.", plan: []}
+- {kind: refuse, say: "I used to have a piano when I was little.", plan: []}
+- {kind: refuse, say: "Please tie my shoelaces.", plan: []}
+- {kind: refuse, say: "How much does a decent mattress cost these days?", plan: []}
+- {kind: refuse, say: "Send an email to my boss saying I'm running late.", plan: []}
+- {kind: refuse, say: "Fly to the moon.", plan: []}
