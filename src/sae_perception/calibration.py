@@ -16,6 +16,7 @@ from sae_perception.saving import digest, write_whole
 from sae_perception.signals import Signals
 
 SHIPPED = Path(__file__).with_name("small.json")
+SHIPPED_FOR_WEAVE = SHIPPED.with_name("weave") / "small/calibration.json"
 MAX_BYTES = 1 << 24
 STAGES = ("asked", "proposed", "named")
 """A user asks about a thing; the model is about to name it; the model has named it."""
@@ -116,9 +117,8 @@ class Calibration(_Stored):
     @classmethod
     def find(cls, identity: Mapping[str, str], path: Path | None = None) -> "Calibration | None":
         """The one at `path`, which must fit; or else any installed or shipped one that does."""
-        for place in (
-            [path] if path else [*sorted(_installed().glob("*.json"), reverse=True), SHIPPED]
-        ):
+        installed = sorted(_installed().glob("*.json"), reverse=True)
+        for place in [path] if path else [*installed, SHIPPED, SHIPPED_FOR_WEAVE]:
             found = cls.read(place)
             other = [part for part in identity if found.identity.get(part) != identity[part]]
             if not other:

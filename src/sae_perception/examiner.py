@@ -13,14 +13,15 @@ from sae_perception.calibration import Fusions, features
 from sae_perception.categories import CategoryMap
 from sae_perception.closeups import GREY, closeups_for
 from sae_perception.context import Context
+from sae_perception.questions import GLANCING, NAMING
 from sae_perception.regions import Box, Image, Region
-from sae_perception.signals import Signals, when_asked
+from sae_perception.signals import Signals, on_image, when_asked
 from sae_perception.vlm import View, Vlm
-from sae_perception.words import COLOURS, Words, split_colour
+from sae_perception.words import COLOURS, MATERIALS, Words, split_attributes
 
-NAMING = "What is the main object?", " The main object is a"
-GLANCING = "Name the object.", " A photo of a"
-NAME_TOKENS = 4
+NAME_TOKENS, WORDS_A_GLANCE = 4, 6
+WOVEN_MARGIN = 2.5
+"""A model trained on glances lifts every noun, but keeps the right one this near its best guess."""
 UNLIKELY = -9.0
 """The log-probability below which differences are noise."""
 
@@ -31,6 +32,8 @@ class Examined(NamedTuple):
     signals: Signals
     """One row for each target."""
     seen: Context
+    attention: tuple[float, ...]
+    """On each image token, as the name began."""
 
 
 def evidence(signals: Signals) -> Signals:
@@ -53,10 +56,23 @@ class Examiner:
         self._prior = self._at_a_glance(grey, [whole])[0]
         self._when_blank = lru_cache(1024)(lambda noun: float(vlm.likelihood(blank, [noun])))
 
-    def glance(self, image: Image, boxes: Sequence[Box], nouns: Sequence[str]) -> Tensor:
-        """(nouns, boxes): the lift of each noun's first token, from one pass for all."""
+    def glance(
+        self, image: Image, boxes: Sequence[Box], nouns: Sequence[str]
+    ) -> tuple[Tensor, list[str]]:
+        """(nouns, boxes): the lift of each noun's first token, from one pass for all.
+
+        Also the likeliest first tokens of all the boxes' names.
+        """
         first = [self._vlm.continuation(noun)[0] for noun in nouns]
-        return (self._at_a_glance(image, boxes) - self._prior)[:, first].T
+        log_probs = self._at_a_glance(image, boxes)
+        # Colours are likely for any region; half the lift keeps them from crowding out names.
+        likeliest = (log_probs - self._prior / 2).topk(WORDS_A_GLANCE)
+        ranked = likeliest.indices.flatten()[likeliest.values.flatten().argsort(descending=True)]
+        words = dict.fromkeys(self._vlm.text([token]).strip().lower() for token in ranked.tolist())
+        lifts = (log_probs - self._prior)[:, first]
+        if self._vlm.woven:
+            lifts *= log_probs[:, first] > log_probs.amax(dim=1, keepdim=True) - WOVEN_MARGIN
+        return lifts.T, [word for word in words if word[1:]]
 
     def examine(
         self,
@@ -72,7 +88,7 @@ class Examiner:
         asked = self._asked_to_name(crop, self._guidance)
         assert asked.probe
         targets = targets(asked.log_probs()[0]) if callable(targets) else targets
-        nouns = [split_colour(target)[1] for target in targets]
+        nouns = [split_attributes(target)[1] for target in targets]
         name, own = self._name(asked)
         seen = asked.forgetting([len(self._naming)])
         question = when_asked(vlm, seen, [(0, noun) for noun in nouns])
@@ -99,6 +115,7 @@ class Examiner:
                 "detected": detected,
             },
             seen,
+            tuple(on_image(asked.probe, self._guidance.layers)[0].flatten().tolist()),
         )
 
     def detected(self, region: Region, noun: str, classes: tuple[str, ...]) -> float:
@@ -106,11 +123,14 @@ class Examiner:
         meant = region.label and self._words.class_of(noun, classes) == region.label
         return region.score if meant else 0.0
 
-    def colour_fit(self, seen: Context, colour: str, noun: str) -> float:
-        """The colour's probability against that of the likeliest colour."""
-        question = self._vlm.question(f"What color is the {noun}?", f" The {noun} is")
-        scores = self._vlm.likelihood(seen.read([question], seen.probing(self._guidance)), COLOURS)
-        return float((scores[COLOURS.index(colour)] - scores.max()).exp())
+    def attribute_fit(self, seen: Context, attribute: str, noun: str) -> float:
+        """The probability of a colour or a material, against that of the likeliest one."""
+        words, asked = COLOURS, (f"What color is the {noun}?", f" The {noun} is")
+        if attribute not in COLOURS:
+            words, asked = MATERIALS, (f"What is the {noun} made of?", f" The {noun} is made of")
+        question = self._vlm.question(*asked)
+        scores = self._vlm.likelihood(seen.read([question], seen.probing(self._guidance)), words)
+        return float((scores[words.index(attribute)] - scores.max()).exp())
 
     def _agreement(self, name: str, noun: str, classes: tuple[str, ...]) -> float:
         """A "man" is a person, though the two words are not alike."""
@@ -125,7 +145,7 @@ class Examiner:
         return torch.cat([self._vlm.see(batch).log_probs().cpu() for batch in batches])
 
     def _asked_to_name(self, view: View, guidance: Guidance | None = None) -> Context:
-        return self._vlm.see([view.followed_by(self._naming)], guidance)
+        return self._vlm.see([view.followed_by(self._naming)], guidance, keep_weights=True)
 
     def _name(self, asked: Context) -> tuple[str, float]:
         """With its log-probability."""

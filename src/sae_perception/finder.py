@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ from sae_perception.regions import Box, Image, Region
 from sae_perception.stages import stage
 from sae_perception.verdict import ACCEPT, DOUBT, Verdict
 from sae_perception.vlm import Vlm
-from sae_perception.words import Words, split_colour
+from sae_perception.words import Words, split_attributes
 
 MAX_REGIONS, MAX_PER_LABEL = 16, 3
 CHECKS_PER_TARGET = 2
@@ -30,6 +31,14 @@ CONTRADICTED = 0.5
 """The most for a region that the model calls something else: worth a better view, and no more."""
 ENOUGH = 0.7
 """The confidence that settles a target: no closer check is made, and no other region is."""
+
+
+class Findings(NamedTuple):
+    verdicts: list[tuple[Box, Verdict]]
+    promise: dict[str, float]
+    """For each target, half its lift at a glance at the whole scene, from 0 to 3."""
+    words: list[str]
+    """The first tokens of what the regions might be called; empty if no glance was needed."""
 
 
 class Finder:
@@ -48,7 +57,7 @@ class Finder:
         ):
             raise InputError("this model has no calibration; make one with `sae calibrate`")
         self.guidance = replace(found.guidance, strength=found.strength * guided)
-        self.grounder, self.calibration = grounder, found
+        self.grounder, self.calibration, self._vlm = grounder, found, vlm
         self._examiner = Examiner(vlm, words, self.guidance, found.fusions)
 
     def find(
@@ -61,17 +70,23 @@ class Finder:
 
         `points` is the image's organised point cloud, if there is one; see `Grounder.propose`.
         """
-        with stage("grounder"):
-            nouns = [split_colour(target)[1] for target in targets]
-            regions = self.grounder.propose(image, nouns, points)
-            categories = paint_categories(image.shape, regions)
+        return self.search(image, targets, points).verdicts
+
+    def search(
+        self,
+        image: Image,
+        targets: Sequence[str],
+        points: NDArray[np.floating] | None = None,
+        thorough: bool = False,
+    ) -> Findings:
+        """As `find`, with what else the look showed. `thorough` goes on after a target is found."""
+        regions, categories = self._proposed(image, targets, points)
         found: list[tuple[Box, Verdict]] = []
         checked: set[Region] = set()
 
         def open_targets() -> list[str]:
-            return [
-                t for t in targets if all(v.target != t or v.confidence < ENOUGH for _, v in found)
-            ]
+            settled = {v.target for _, v in found if v.confidence >= ENOUGH and not thorough}
+            return [target for target in targets if target not in settled]
 
         def check(queues: dict[str, list[Region]]) -> None:
             for target, queue in queues.items():
@@ -82,59 +97,81 @@ class Finder:
                         found.extend((region.box, verdict) for verdict in verdicts)
 
         check({target: self._detections(regions, target) for target in targets})
-        others = _varied([region for region in regions if region not in checked])
-        check(self._likeliest(image, others, open_targets()))
+        others = varied([region for region in regions if region not in checked])
+        queues, promise, words = self._likeliest(image, others, open_targets())
+        check(queues)
         kept = [one for one in found if not any(_explains(other, one) for other in found)]
-        return sorted(kept, key=lambda one: -one[1].confidence)
+        named = [verdict.name.lower().split()[-1] for _, verdict in found if verdict.name and words]
+        return Findings(sorted(kept, key=lambda one: -one[1].confidence), promise, named + words)
+
+    @stage("grounder")
+    def _proposed(
+        self, image: Image, targets: Sequence[str], points: NDArray[np.floating] | None
+    ) -> tuple[list[Region], CategoryMap]:
+        regions = self.grounder.propose(image, [split_attributes(t)[1] for t in targets], points)
+        return regions, paint_categories(image.shape, regions)
 
     def _detections(self, regions: list[Region], target: str) -> list[Region]:
-        colour, noun = split_colour(target)
+        attributes, noun = split_attributes(target)
         named = [r for r in regions if self._examiner.detected(r, noun, self.grounder.classes)]
         # The detector knows no colours, so more of its boxes must be looked at.
-        return named[: CHECKS_PER_TARGET * (3 if colour else 1)]
+        return named[: CHECKS_PER_TARGET * (3 if attributes else 1)]
 
     @stage("glance")
     def _likeliest(
         self, image: Image, regions: list[Region], targets: list[str]
-    ) -> dict[str, list[Region]]:
-        if len(regions) <= 1 or not targets:  # a glance costs as much as one check
-            return dict.fromkeys(targets, regions)
-        nouns = [split_colour(target)[1] for target in targets]
-        lifts = self._examiner.glance(image, [region.box for region in regions], nouns)
-        best = lifts.topk(min(len(regions), CHECKS_PER_TARGET + len(regions) // 8))
-        return {
+    ) -> tuple[dict[str, list[Region]], dict[str, float], list[str]]:
+        """Each target's regions to check, then `promise` and `words` as in `Findings`."""
+        if not regions or not targets:
+            return {}, {}, []
+        nouns = [split_attributes(target)[1] for target in targets]
+        boxes = [*(region.box for region in regions), Box(0, 0, *image.shape[1::-1])]
+        lifts, words = self._examiner.glance(image, boxes, nouns)
+        best = lifts[:, :-1].topk(min(len(regions), CHECKS_PER_TARGET + len(regions) // 8))
+        queues = {
             target: [regions[n] for n in rows[lift >= WORTH_A_CHECK]]
             for target, lift, rows in zip(targets, *best, strict=True)
         }
+        return (
+            queues,
+            dict(zip(targets, (lifts[:, -1] / 2).clamp(0, 3).tolist(), strict=True)),
+            words,
+        )
 
     @stage("check")
     def _check(
         self, image: Image, categories: CategoryMap, region: Region, targets: Sequence[str]
     ) -> list[Verdict]:
-        colours, nouns = zip(*map(split_colour, targets), strict=True)
+        attributes, nouns = zip(*map(split_attributes, targets), strict=True)
         for in_full in (False, True):
-            name, signals, seen = self._examiner.examine(
+            name, signals, seen, attention = self._examiner.examine(
                 image, categories, region, self.grounder.classes, targets, in_full
             )
             confidence = self.calibration.region(evidence(signals)).sigmoid()
             supported = (signals["agreement"] + signals["detected"] > 0) | (
                 confidence >= UNSUPPORTED
             )
+            if self._vlm.woven:  # it was trained on quick crops, so a second try seldom helps
+                supported = signals["agreement"] * signals["detected"] > 0
             if not (supported & (confidence >= DOUBT) & (confidence < ENOUGH)).any():
                 break
         confidence = confidence.where(signals["agreement"] > 0, confidence.clamp(max=CONTRADICTED))
-        for n, (colour, noun) in enumerate(zip(colours, nouns, strict=True)):
-            if colour and confidence[n] > 0.1:
-                confidence[n] *= self._examiner.colour_fit(seen, colour, noun)
+        for n, noun in enumerate(nouns):
+            for attribute in attributes[n] if confidence[n] > 0.1 else ():
+                confidence[n] *= self._examiner.attribute_fit(seen, attribute, noun)
         columns = (
             *(confidence, signals["lift"], signals["agreement"], signals["check"].sigmoid()),
             *(signals["detected"], signals["reliability"]),
         )
         rows = zip(targets, *(column.tolist() for column in columns), strict=True)
-        return [Verdict(target, name, *evidence) for target, *evidence in rows]
+        routing = tuple(self._vlm.routing.items())
+        return [
+            Verdict(target, name, *evidence)._replace(routing=routing, attention=attention)
+            for target, *evidence in rows
+        ]
 
 
-def _varied(regions: list[Region]) -> list[Region]:
+def varied(regions: list[Region]) -> list[Region]:
     """The largest regions, without letting a shelf of books crowd out all else."""
     counts: Counter[str] = Counter()
     kept = []

@@ -43,7 +43,7 @@ def pick_dtype(device: torch.device, precision: str = "auto") -> torch.dtype:
 
 
 def load_pretrained(
-    auto_class: Any, folder: Path, device: torch.device, precision: str = "auto"
+    auto_class: Any, folder: Path, device: torch.device, precision: str = "auto", **options: Any
 ) -> Any:
     """Load a model for inference. transformers would fill missing weights with random ones."""
     transformers.logging.set_verbosity_error()
@@ -51,7 +51,7 @@ def load_pretrained(
     dtype = pick_dtype(device, precision)
     try:
         model, report = auto_class.from_pretrained(
-            folder, dtype=dtype, use_safetensors=True, output_loading_info=True
+            folder, dtype=dtype, use_safetensors=True, output_loading_info=True, **options
         )
     except Exception as error:
         raise InputError(f"cannot load the model in {folder}: {first_line(error)}") from error
@@ -69,7 +69,7 @@ def load_vision_language(folder: Path, device: torch.device, precision: str = "a
     if precision not in ("auto", "int8") or not possible:
         return load_pretrained(auto_class, folder, device, precision)
 
-    _reuse_freed_memory()
+    reuse_freed_memory()
     sources = [(file.resolve(), file.stat()) for file in sorted(folder.glob("*.safetensors"))]
     identity = [(file, stat.st_size, stat.st_mtime_ns) for file, stat in sources]
     recipe = digest(identity, int8.weight_limit(), dtype, int8.FORMAT)
@@ -91,18 +91,18 @@ def load_vision_language(folder: Path, device: torch.device, precision: str = "a
     return model.eval().requires_grad_(False)
 
 
-def fingerprint(model: Any) -> str:
+def fingerprint(model: Any, kind: str = "") -> str:
     """Tells models apart by the start of each weight, whatever their precision and device."""
     if known := getattr(model, "fingerprint_before_int8", ""):
         return known
-    total = hashlib.sha256(model.config.model_type.encode())
+    total = hashlib.sha256((kind or model.config.model_type).encode())
     for _, weight in sorted(model.named_parameters()):
         start = weight.detach()[:256].flatten()[:256].cpu().bfloat16()
         total.update(start.view(torch.int16).numpy().tobytes())
     return total.hexdigest()[:16]
 
 
-def _reuse_freed_memory() -> None:
+def reuse_freed_memory() -> None:
     """By default glibc returns each large tensor to the kernel: a quarter of an encoder's time."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)

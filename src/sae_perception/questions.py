@@ -1,6 +1,12 @@
-"""What sort of thing an English prompt asks for."""
+"""The questions that the model is asked, and what sort of thing an English prompt asks for."""
 
 import re
+
+NAMING = "What is the main object?", " The main object is a"
+GLANCING = "Name the object.", " A photo of a"
+"""Each is a question, and how its answer begins."""
+DESCRIBING = "Describe the image:"
+AFTER_THE_NOUN = " in the image?"
 
 _HOW_TO_ANSWER = re.compile(r"[?.!,]+ *(?:please )?(?:answer|reply|respond)\b.*|[?.! ]+$")
 _EXISTENCE = re.compile(
@@ -12,6 +18,14 @@ _CLOSED = re.compile(
     r"(?!\w+ (?:i|you|we)\b)(?:is|are|was|were|do|does|did|can|could|has|have|will|would)\b"
 )
 _DESCRIPTION = re.compile(r"\b(?:describe|description|caption)\b|what (?:do you see|is in th)")
+
+
+def with_article(noun: str) -> str:
+    return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
+
+
+def is_there(noun: str) -> str:
+    return f"Is there {with_article(noun)}{AFTER_THE_NOUN}"
 
 
 def _bare(question: str) -> str:

@@ -8,12 +8,12 @@ from torch import Tensor
 
 from sae_perception.attention import Probe
 from sae_perception.context import Context
+from sae_perception.questions import AFTER_THE_NOUN, is_there
 from sae_perception.vlm import Vlm
 from sae_perception.words import Words
 
 Signals = dict[str, Tensor]
 """Named measurements, one row for each object."""
-_AFTER_THE_NOUN = " in the image?"
 
 
 def joined(parts: Sequence[Signals]) -> Signals:
@@ -24,10 +24,6 @@ def joined(parts: Sequence[Signals]) -> Signals:
 def rows_of(signals: Signals, rows: object) -> Signals:
     index = torch.as_tensor(rows)
     return {name: values[index] for name, values in signals.items()}
-
-
-def with_article(noun: str) -> str:
-    return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
 
 
 def grounding(
@@ -53,10 +49,10 @@ def when_asked(
     parts, waiting, tail = (
         [],
         iter(nouns),
-        len(vlm.question(f"a{_AFTER_THE_NOUN}")) - len(vlm.question("a")) + len(vlm.closing),
+        len(vlm.question(f"a{AFTER_THE_NOUN}")) - len(vlm.question("a")) + len(vlm.closing),
     )
     while batch := list(islice(waiting, vlm.rows_at_once(seen.mask.shape[1] + 2 * tail))):
-        rows = [vlm.question(f"Is there {with_article(n)}{_AFTER_THE_NOUN}") for _, n in batch]
+        rows = [vlm.question(is_there(n)) for _, n in batch]
         last, context = max(map(len, rows)) - 1, seen.select([row for row, _ in batch])
         positions = torch.tensor([[last - tail, last]] * len(rows), device=seen.mask.device)
         probe = context.probing(vlm.all_layers, positions, keep_weights=maps is not None)
@@ -66,7 +62,7 @@ def when_asked(
                 "asked_entropy": probe.entropy.cpu(),
                 "asked_mass": probe.mass.cpu(),
             }
-            | ({"attention": _on_image(probe, maps)[:, 0]} if maps else {})
+            | ({"attention": on_image(probe, maps)[:, 0]} if maps else {})
         )
     return joined(parts)
 
@@ -97,10 +93,10 @@ def when_named(
         "margin": top[:, 0] - top[:, 1],
         "energy": logits.logsumexp(dim=-1),
         "position": torch.tensor(steps).float(),
-    } | ({"attention": _on_image(probe, maps)[0]} if maps else {})
+    } | ({"attention": on_image(probe, maps)[0]} if maps else {})
 
 
-def _on_image(probe: Probe, layers: range) -> Tensor:
+def on_image(probe: Probe, layers: range) -> Tensor:
     """(rows, positions, image tokens), for rows that all show one image."""
     assert probe.weights
     weights = torch.stack([probe.weights[layer] for layer in layers]).mean(dim=(0, 2))

@@ -1,8 +1,11 @@
 """What the project's commands share: how they print, and how they end."""
 
+import inspect
 import json
 import signal
 import sys
+from collections.abc import Callable
+from functools import wraps
 from typing import Annotated, Any
 
 import typer
@@ -10,12 +13,31 @@ import typer
 from sae_perception.errors import InputError, UserFacingError
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Command = Callable[..., None]
 
 
 def new_app(purpose: str) -> typer.Typer:
     return typer.Typer(
         help=purpose, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
     )
+
+
+def sharing(name: str, build: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Gives a command the options of `build`, and passes what that makes of them as `name`."""
+    shared = inspect.signature(build).parameters
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_options(**given: Any) -> None:
+            command(**{name: build(**{option: given.pop(option) for option in shared})}, **given)
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != name]
+        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
+        with_options.__dict__["__signature__"] = inspect.Signature(parameters)
+        with_options.__annotations__ = {p.name: p.annotation for p in parameters}
+        return with_options
+
+    return decorate
 
 
 def show(result: dict[str, Any], lines: list[str], as_json: bool) -> None:

@@ -26,3 +26,7 @@ class Verdict(NamedTuple):
     """The detector's score, if its label means the target."""
     reliability: float = 0.0
     """SAE reliability of `name`."""
+    routing: tuple[tuple[str, float], ...] = ()
+    """A woven model's experts for this crop, with the router's weights."""
+    attention: tuple[float, ...] = ()
+    """Where in the crop the model looked as it named it: a square grid, row by row."""

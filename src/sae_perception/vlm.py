@@ -1,6 +1,5 @@
 """A vision-language model whose images are encoded once, and then asked many questions."""
 
-import json
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +17,7 @@ from sae_perception.categories import CategoryMap, token_categories
 from sae_perception.context import Context
 from sae_perception.errors import InputError, first_line
 from sae_perception.families import family_of
-from sae_perception.hub import SMALL_MODEL, model_folder
+from sae_perception.hub import SMALL_MODEL, base_folder, model_config, model_folder
 from sae_perception.images import LARGEST_SIDE
 from sae_perception.int8 import Int8Linear
 from sae_perception.loading import fingerprint, load_vision_language, pick_device
@@ -50,13 +49,19 @@ class View(NamedTuple):
 
 
 class Vlm:
-    """Wraps a LLaVA, SmolVLM or Qwen-VL model. SmolVLM gets one tile, unless `tiles` is set."""
+    """Wraps a LLaVA, SmolVLM or Qwen-VL model, plain or woven.
+
+    SmolVLM gets one tile, unless `tiles` is set.
+    """
 
     def __init__(self, model: Any, processor: Any, tiles: bool = False) -> None:
+        self.woven = model if model.config.model_type == "weave" else None
+        model = model.base if self.woven else model
         self.family = family_of(model.config.model_type)(model, processor, tiles)
         self.model, self.processor, self.tokenizer = model, processor, processor.tokenizer
         self.depth, self.tiles = len(model.get_decoder().layers), tiles
         self.identity = fingerprint(model) + "+tiles" * tiles
+        self.identity += f"+{self.woven.fingerprint}" if self.woven else ""
         self.all_layers = Guidance(range(self.depth), 0)
         content = [{"type": "image"}, {"type": "text", "text": _QUESTION}]
         self._head, closing = processor.apply_chat_template(
@@ -79,8 +84,15 @@ class Vlm:
     ) -> "Vlm":
         """Load by hub name or from a folder."""
         place, folder = pick_device(device), model_folder(name)
+        family_of(model_config(base := base_folder(folder)).get("model_type"))
+        if base != folder:
+            from sae_perception.weave.model import WeaveModel
+
+            woven = WeaveModel.from_pretrained(
+                folder, base=load_vision_language(base, place, precision)
+            )
+            return cls(woven, woven.processor, tiles)
         try:
-            family_of(json.loads((folder / "config.json").read_bytes()).get("model_type"))
             processor = transformers.AutoProcessor.from_pretrained(folder)
         except (OSError, ValueError) as error:
             raise InputError(f"cannot load the model in {folder}: {first_line(error)}") from None
@@ -91,6 +103,24 @@ class Vlm:
         """The device, and the types that its layers compute in."""
         whole = isinstance(self.model.get_output_embeddings(), Int8Linear)
         return f"{self.model.device.type}, {'int8 and ' * whole}{str(self.model.dtype)[6:]}"
+
+    @property
+    def routing(self) -> dict[str, float]:
+        """The router's weight on each expert that it chose for the last image."""
+        if not (self.woven and self.woven.weaver.names):
+            return {}
+        weights = zip(self.woven.weaver.names, self.woven.weaver.routing[-1].tolist(), strict=True)
+        return {name: round(weight, 3) for name, weight in weights if weight}
+
+    @cached_property
+    def next_turn(self) -> list[int]:
+        """The tokens between an answer's end mark and the next question."""
+        between = self._between_turns()
+        return between[between[:1] == [self.end_of_turn] :]
+
+    @cached_property
+    def end_of_turn(self) -> int:
+        return next(t for t in [*self._between_turns(), *self.stops] if t in self.stops)
 
     @cached_property
     def longest_view(self) -> int:
@@ -155,7 +185,9 @@ class Vlm:
         )
 
     @torch.inference_mode()
-    def see(self, views: Sequence[View], guidance: Guidance | None = None) -> Context:
+    def see(
+        self, views: Sequence[View], guidance: Guidance | None = None, keep_weights: bool = False
+    ) -> Context:
         """Read one view a row."""
         distinct = list({id(view): view for view in views}.values())
         if len(distinct) < len(views) and not guidance:
@@ -179,7 +211,7 @@ class Vlm:
             shift=(positions.amax(dim=(0, 2)) + 1 - present.sum(dim=1))[:, None],
             membership=membership_of(ids, token, [view.categories for view in views]),
         )
-        probe = blank.probing(guidance) if guidance else None
+        probe = blank.probing(guidance, None, keep_weights) if guidance else None
         return blank.read_embedded(
             embedded, present, probe, position_ids=positions.squeeze(0), **(more if deeper else {})
         )
@@ -201,6 +233,12 @@ class Vlm:
                 rest = spelt[n][1:]
                 totals[n] += float(row[range(-len(rest), 0), rest].sum())
         return totals
+
+    def _between_turns(self) -> list[int]:
+        turns = (("user", "?"), ("assistant", _QUESTION), ("user", _QUESTION))
+        chat = [{"role": who, "content": [{"type": "text", "text": text}]} for who, text in turns]
+        between = self.processor.apply_chat_template(chat).split(_QUESTION)[1].rstrip(" ")
+        return list(self.tokenizer.encode(between, add_special_tokens=False))
 
     def _after(self, before: str, text: str) -> list[int]:
         return self.tokens(before + text)[len(self.tokens(before)) :]

@@ -10,7 +10,7 @@ from sae_perception.hub import WORDS_MODEL, model_folder
 from sae_perception.loading import load_pretrained
 from sae_perception.vocabulary import NOT_THINGS, PEOPLE, THINGS
 
-COLOURS = (
+COLOURS: tuple[str, ...] = (
     "black",
     "white",
     "gray",
@@ -23,6 +23,8 @@ COLOURS = (
     "pink",
     "brown",
 )
+MATERIALS = ("wood", "metal", "plastic", "glass", "leather", "fabric", "wicker", "cardboard")
+_SPELLINGS = {"grey": "gray", "wooden": "wood", "steel": "metal", "metallic": "metal"}
 UNRELATED, SYNONYMS = 0.62, 0.8
 """Cosine similarities: sofa and chair are below the first, sofa and couch above the second."""
 RELATED, SAME_CLASS, NEAR_WORD, SAME_WORD = 0.45, 0.66, 0.75, 0.9
@@ -31,11 +33,17 @@ _AFTER_THE_HEAD = re.compile(
 )
 
 
-def split_colour(phrase: str) -> tuple[str, str]:
-    """ "red box" gives ("red", "box"); "box" and "orange" have no colour."""
-    first, _, rest = phrase.lower().partition(" ")
-    colour = "gray" if first == "grey" else first
-    return (colour, rest) if rest and colour in COLOURS else ("", phrase)
+def split_attributes(phrase: str) -> tuple[tuple[str, ...], str]:
+    """The colours and materials that are checked on their own, and the rest of the phrase.
+
+    "red wooden box" gives (("red", "wood"), "box"). In "orange" and "wine glass" there are none.
+    """
+    *modifiers, head = phrase.lower().split() or [""]
+    meant = [_SPELLINGS.get(word, word) for word in modifiers]
+    attributes = tuple(word for word in meant if word in COLOURS + MATERIALS)
+    shades = ("dark", "light", "pale", "bright") if attributes else ()
+    rest = [w for w, m in zip(modifiers, meant, strict=True) if m not in attributes + shades]
+    return (attributes, " ".join([*rest, head])) if attributes else ((), phrase)
 
 
 class Words:
@@ -46,7 +54,7 @@ class Words:
         )
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
         self._embed = lru_cache(maxsize=4096)(lambda phrase: self._encode((phrase,))[0])
-        self._table = lru_cache(maxsize=4)(self._encode)
+        self._table = lru_cache(maxsize=16)(self._encode)
         self._nearest = lru_cache(maxsize=4096)(self._find_nearest)
 
     def agreement(self, name: str, target: str) -> float:
@@ -72,6 +80,10 @@ class Words:
         if word in PEOPLE and similarity >= RELATED:
             word, similarity = "person", 1.0
         return word if word in classes and similarity >= SAME_CLASS else ""
+
+    def likeness(self, text: str, others: tuple[str, ...]) -> torch.Tensor:
+        """The cosine similarity to each of the others."""
+        return self._table(others) @ self._embed(text)
 
     def could_name(self, word: str, classes: tuple[str, ...]) -> bool:
         """Whether a word, read as a noun on its own, is a class: "bus" is, and "tennis" is not."""

@@ -8,8 +8,8 @@ from sae_perception.calibration import Fusions
 from sae_perception.context import Context
 from sae_perception.models import Models
 from sae_perception.nouns import Noun, lookalikes
+from sae_perception.questions import with_article
 from sae_perception.scene import Scene
-from sae_perception.signals import with_article
 
 KEEP = 0.95
 """The probability from which an object that the detector has a class for may be named."""

@@ -22,7 +22,7 @@ from sae_perception.scores import SCORES
 from sae_perception.signals import joined
 
 STRENGTHS = (0.25, 0.5, 1.0)
-SWEEP_IMAGES, CROP_IMAGES = 64, 120
+SWEEP_IMAGES = 64
 
 
 def calibrate(
@@ -31,17 +31,20 @@ def calibrate(
     words: chair.WordList,
     samples: list[Sample],
     more_regions: Sequence[list[Sample]] = (),
+    strength: float | None = None,
+    crop_images: int = 120,
 ) -> tuple[Calibration, dict[str, Any]]:
-    """Also a report of what was tried."""
-    region_sets = [samples[:CROP_IMAGES], *more_regions]
+    """Also a report of what was tried. A `strength` that is given is not searched for."""
+    region_sets = [samples[:crop_images], *more_regions]
     mentions, questions = fit_tables(run, words, samples)
     fusions, layers = fit_fusions(mentions, questions), best_layers(mentions)
     tried = {
-        strength: _chair(run, words, samples[:SWEEP_IMAGES], Guidance(layers, strength))
-        for strength in STRENGTHS
+        s: _chair(run, words, samples[:SWEEP_IMAGES], Guidance(layers, s))
+        for s in (STRENGTHS if strength is None else ())
     }
-    # Pushing too hard makes the model repeat itself, which CHAIR's F1 alone would not notice.
-    strength = max(tried, key=lambda s: tried[s]["f1"] - 0.1 * tried[s]["repetition"])
+    if strength is None:
+        # Pushing too hard makes the model repeat itself, which CHAIR's F1 alone would not notice.
+        strength = max(tried, key=lambda s: tried[s]["f1"] - 0.1 * tried[s]["repetition"])
     guidance = Guidance(layers, strength)
     examiner = Examiner(run.models.vlm, run.models.words, guidance, fusions)
     crops = [measure_crops(run, examiner, some, digest(guidance, fusions)) for some in region_sets]

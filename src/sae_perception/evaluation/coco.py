@@ -1,15 +1,15 @@
 """Finds COCO's images and labels in a folder, as published or as a subset with `splits.json`."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sae_perception.errors import InputError
+from sae_perception.errors import InputError, first_line
 from sae_perception.evaluation.chair import PUBLISHED_AT, WordList
 from sae_perception.evaluation.files import read_json
 
@@ -27,6 +27,22 @@ class Sample(NamedTuple):
     """Each class with x, y, width and height."""
 
 
+class Labelled(NamedTuple):
+    """One object. Only rendered frames have the last three fields."""
+
+    name: str
+    bbox: tuple[float, ...]
+    """x, y, width and height."""
+    synonyms: Sequence[str]
+    visible: float
+    colour: str
+
+    @property
+    def box(self) -> tuple[float, ...]:
+        x, y, width, height = self.bbox
+        return x, y, x + width, y + height
+
+
 @contextmanager
 def in_format(path: Path, name: str) -> Iterator[None]:
     try:
@@ -34,7 +50,7 @@ def in_format(path: Path, name: str) -> Iterator[None]:
     except KeyError as error:
         raise InputError(f"{path} is not in {name} format: it lacks {error}") from None
     except (TypeError, ValueError, AttributeError) as error:
-        raise InputError(f"{path} is not in {name} format: {error}") from None
+        raise InputError(f"{path} is not in {name} format: {first_line(error)}") from None
 
 
 class Coco:
@@ -53,6 +69,12 @@ class Coco:
             return WordList(file)
         raise InputError(f"{self._folder} lacks chair/synonyms.txt, which is {PUBLISHED_AT}")
 
+    @property
+    def has_labels(self) -> bool:
+        with suppress(InputError):
+            return bool(self._annotations("instances") and self._annotations("captions"))
+        return False
+
     def image(self, name: str) -> Path:
         folders = ["images", *YEARS, *(f"images/{year}" for year in YEARS)]
         places = [root / folder / name for root in self._roots for folder in folders]
@@ -60,31 +82,52 @@ class Coco:
 
     def samples(self, split: str, limit: int | None = None, truth: bool = True) -> list[Sample]:
         """In a fixed random order, so that a shorter run is the start of a longer one."""
-        file = self._annotations("instances")
-        with in_format(file, "COCO's"):
-            instances = read_json(file)
-            images = {image["id"]: image for image in instances["images"]}
+        with in_format(file := self._annotations("instances"), "COCO's"):
+            images = {image["id"]: image for image in self._instances["images"]}
             # A detector is too sure of the images that it was trained on to be calibrated on them.
             trained_on = {n for n in images if images[n].get("coco_split") == "train2017"}
             chosen = self._split(set(images), split, trained_on if split == "fit" else set())
-            names = {category["id"]: category["name"] for category in instances["categories"]}
-            boxes = defaultdict(list)
-            for entry in instances["annotations"]:
-                boxes[entry["image_id"]].append((names[entry["category_id"]], tuple(entry["bbox"])))
             paths = {n: self.image(images[n]["file_name"]) for n in chosen[:limit]}
-        if not paths or not boxes:
-            raise InputError(f"{file} has no {f'{split} images' if boxes else 'annotations'}")
-        if not truth:
-            return [Sample(n, path, boxes=tuple(boxes[n])) for n, path in paths.items()]
-        captions = defaultdict(list)
+        if not paths or not self.objects:
+            raise InputError(
+                f"{file} has no {f'{split} images' if self.objects else 'annotations'}"
+            )
+        samples = []
+        for n, path in paths.items():
+            boxes = tuple((thing.name, thing.bbox) for thing in self.objects[n])
+            named = self.words.categories(self.captions[n]) | dict(boxes).keys() if truth else ()
+            samples.append(Sample(n, path, frozenset(named), boxes))
+        return samples
+
+    @cached_property
+    def objects(self) -> defaultdict[int, list[Labelled]]:
+        """By image."""
+        found = defaultdict(list)
+        with in_format(self._annotations("instances"), "COCO's"):
+            classes = {category["id"]: category for category in self._instances["categories"]}
+            for entry in self._instances["annotations"]:
+                kind = classes[entry["category_id"]]
+                more = kind.get("synonyms", ()), entry.get("visible", 1.0), entry.get("color", "")
+                found[entry["image_id"]].append(Labelled(kind["name"], tuple(entry["bbox"]), *more))
+        return found
+
+    @cached_property
+    def captions(self) -> defaultdict[int, list[str]]:
+        found = defaultdict(list)
         with in_format(file := self._annotations("captions"), "COCO's"):
             for entry in read_json(file)["annotations"]:
-                captions[entry["image_id"]].append(entry["caption"].strip())
-        named = {n: self.words.categories(captions[n]) for n in paths}
-        return [
-            Sample(n, path, frozenset(named[n] | {name for name, _ in boxes[n]}), tuple(boxes[n]))
-            for n, path in paths.items()
-        ]
+                found[entry["image_id"]].append(entry["caption"].strip())
+        return found
+
+    @cached_property
+    def sizes(self) -> dict[int, tuple[int, int]]:
+        """Width and height."""
+        with in_format(self._annotations("instances"), "COCO's"):
+            return {i["id"]: (i["width"], i["height"]) for i in self._instances["images"]}
+
+    @cached_property
+    def _instances(self) -> Any:
+        return read_json(self._annotations("instances"))
 
     def _annotations(self, kind: str) -> Path:
         names = [f"{kind}.json", *(f"annotations/{kind}_{year}.json" for year in YEARS)]

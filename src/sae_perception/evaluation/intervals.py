@@ -1,10 +1,14 @@
 """Figures with 95 % bootstrap intervals. Images are resampled whole, as their items are related."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.stats import binomtest
+
+from sae_perception.errors import InputError
 
 Statistic = Callable[[NDArray[np.float64]], float]
 RESAMPLES = 1000
@@ -29,3 +33,25 @@ def with_intervals(
     values = {name: figure(rows) for name, figure in figures.items()}
     plain = {name: round(v, 4) if np.isfinite(v) else None for name, v in values.items()}
     return plain | {"intervals": intervals}
+
+
+def paired(
+    figures: Mapping[str, Statistic], mine: Mapping[str, Any], other: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Each figure less another run's, on the images that both have, by name."""
+    both = [name for name in mine if np.shape(mine[name]) == np.shape(other.get(name, ()))]
+    if not both:
+        raise InputError("the run to pair with has none of these items")
+    width = np.shape(mine[both[0]])[1]
+
+    def difference(figure: Statistic, rows: NDArray[np.float64]) -> float:
+        return figure(rows[:, :width]) - figure(rows[:, width:])
+
+    differences = {name: partial(difference, figure) for name, figure in figures.items()}
+    return with_intervals(differences, [np.c_[mine[name], other[name]] for name in both])
+
+
+def share_interval(count: int, total: int) -> list[float]:
+    """Wilson's, which unlike a bootstrap is of use when nearly all or none count."""
+    interval = binomtest(count, total).proportion_ci(method="wilson") if total else (0, 1)
+    return [round(float(end), 4) for end in interval]

@@ -28,7 +28,7 @@ def evaluate_pope(
 ) -> dict[str, Any]:
     """The first method's figures, as means over the files, and under "methods" those of all."""
     texts = {s: list(dict.fromkeys(q.text for q in asked)) for s, asked in questions.items()}
-    figures = {}
+    figures, rows = {}, {}
     for method in methods:
         ours = digest(guard.guidance, guard.fusions) * (method in ("checked", "sae-tuned"))
         answers = run.each(
@@ -38,12 +38,18 @@ def evaluate_pope(
             1,
             lambda sample: (texts[sample], ours),  # noqa: B023
         )
-        rows = [
-            [(q.split, q.label, means_yes(said[q.text])) for q in questions[sample]]
+        rows[method] = {
+            sample.path.name: [
+                (q.split, q.label, means_yes(said[q.text])) for q in questions[sample]
+            ]
             for sample, said in answers.items()
-        ]
-        figures[method] = _scored(rows)
-    return {"method": methods[0]} | figures[methods[0]] | {"methods": figures}
+        }
+        figures[method] = _scored(list(rows[method].values()))
+    return (
+        {"method": methods[0]}
+        | figures[methods[0]]
+        | {"methods": figures, "rows": rows[methods[0]]}
+    )
 
 
 def _answers(guard: Guard, scene: Scene, texts: list[str], method: str) -> dict[str, str]:
@@ -75,6 +81,9 @@ def _mean_over_files(name: str, rows: NDArray[np.float64]) -> float:
     return float(np.mean([_figures(rows[rows[:, 0] == n])[name] for n in np.unique(rows[:, 0])]))
 
 
+FIGURES = {name: partial(_mean_over_files, name) for name in _figures(np.ones((1, 3)))}
+
+
 def _scored(images: list[list[tuple[int, bool, bool]]]) -> dict[str, Any]:
     rows = np.vstack(images).astype(float)
     splits = {
@@ -86,7 +95,4 @@ def _scored(images: list[list[tuple[int, bool, bool]]]) -> dict[str, Any]:
         "questions": len(rows),
         "errors": int((rows[:, 1] != rows[:, 2]).sum()),
     }
-    means = with_intervals(
-        {name: partial(_mean_over_files, name) for name in _figures(rows)}, images
-    )
-    return counts | means | {"splits": splits}
+    return counts | with_intervals(FIGURES, images) | {"splits": splits}

@@ -8,10 +8,11 @@ from sae_perception.regions import Box, Region
 
 SAMPLES_ACROSS = 160
 MAX_RANGE = 7.0
-MAX_PLANES = 5
+MAX_PLANES = 6
 MIN_PLANE_SHARE, MIN_PLANE_SPAN = 0.03, 1.0
 """A floor, wall or table top fills this share of the view and is this many metres long."""
 MIN_POINTS = 14
+BACKGROUND, LOOSE = -2, -1
 
 
 def depth_clusters(points: NDArray[np.floating]) -> list[Region]:
@@ -20,28 +21,34 @@ def depth_clusters(points: NDArray[np.floating]) -> list[Region]:
     sampled = points[::stride, ::stride]
     rows, columns = np.nonzero(sampled[..., 0] < MAX_RANGE)
     cloud = sampled[rows, columns].astype(float)
-    loose = np.flatnonzero(~_on_large_planes(cloud))
-    if len(loose) < MIN_POINTS:
+    if len(cloud) < MIN_POINTS:
         return []
     # Spacing and noise grow with range, so cluster in angles and the logarithm of depth.
-    forward, left, up = cloud[loose].T
+    forward, left, up = cloud.T
     spacing = np.nanmedian(np.abs(np.diff(sampled[..., 1] / sampled[..., 0], axis=1)))
     warped = np.c_[left / forward, up / forward, np.log(forward) / 3]
-    labels = np.asarray(as_cloud(warped).cluster_dbscan(eps=3.2 * spacing, min_points=5))
-    regions = []
-    for label in np.flatnonzero(np.bincount(labels + 1)[1:] >= MIN_POINTS):
-        y, x = rows[loose[labels == label]], columns[loose[labels == label]]
-        corners = np.array([x.min() - 1, y.min() - 1, x.max() + 1, y.max() + 2]) * stride
-        if min(np.ptp(x), np.ptp(y)) >= 3:
-            regions.append(Region(Box.clipped(corners.tolist(), points.shape)))
+    regions, groups = [], _by_plane(cloud, columns)
+    for group in np.unique(groups[groups != BACKGROUND]):
+        some = np.flatnonzero(groups == group)
+        labels = np.asarray(as_cloud(warped[some]).cluster_dbscan(3.2 * spacing, min_points=5))
+        least = MIN_POINTS if group == LOOSE else MIN_PLANE_SHARE * len(cloud)
+        for label in np.flatnonzero(np.bincount(labels + 1)[1:] >= least):
+            y, x = rows[some[labels == label]], columns[some[labels == label]]
+            corners = np.array([x.min() - 1, y.min() - 1, x.max() + 1, y.max() + 2]) * stride
+            if min(np.ptp(x), np.ptp(y)) >= 3:
+                regions.append(Region(Box.clipped(corners.tolist(), points.shape)))
     return sorted(regions, key=lambda region: -region.box.area)
 
 
-def _on_large_planes(cloud: NDArray[np.floating]) -> NDArray[np.bool_]:
+def _by_plane(cloud: NDArray[np.floating], columns: NDArray[np.int_]) -> NDArray[np.int_]:
+    """For each point BACKGROUND, LOOSE, or the number of an upright plane that fills its columns.
+
+    That is a wall beside a door, or a wardrobe's front: a region, but not part of its neighbours.
+    """
     open3d.utility.random.seed(0)
     tolerance = 0.015 + 0.006 * cloud[:, 0] ** 2
-    removed, tried = np.zeros((2, len(cloud)), dtype=bool)
-    for _ in range(MAX_PLANES):
+    groups, tried = np.full(len(cloud), LOOSE), np.zeros(len(cloud), dtype=bool)
+    for number in range(MAX_PLANES):
         rest = cloud[~tried]
         if len(rest) < max(100, MIN_PLANE_SHARE * len(cloud)):
             break
@@ -55,8 +62,11 @@ def _on_large_planes(cloud: NDArray[np.floating]) -> NDArray[np.bool_]:
         span = np.linalg.norm(np.ptp(np.percentile(rest[::4][inliers], (2, 98), axis=0), axis=0))
         # Floors and walls have nothing behind them, and table tops are level; a sofa's front
         # is neither.
-        behind = np.mean(offset * np.sign(plane[3]) < -0.1 - tolerance)
-        if span > MIN_PLANE_SPAN and (behind < 0.03 or abs(plane[2]) > 0.75):
-            removed |= near
+        behind = offset * np.sign(plane[3]) < -0.1 - tolerance
+        own = (np.bincount(columns, near & ~tried) >= 8)[columns]
+        if span > MIN_PLANE_SPAN and (behind.mean() < 0.03 or abs(plane[2]) > 0.75):
+            groups[near] = BACKGROUND
+        elif span > MIN_PLANE_SPAN and (behind & own).sum() < 0.02 * own.sum():
+            groups[near & own & (groups == LOOSE)] = number
         tried |= near
-    return np.asarray(removed)
+    return groups

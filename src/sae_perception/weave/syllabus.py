@@ -1,0 +1,116 @@
+"""Makes training data from labelled images: questions, captions, and regions to name."""
+
+import json
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sae_perception.evaluation.coco import Coco, Labelled, Sample
+from sae_perception.questions import DESCRIBING, GLANCING, NAMING, is_there
+from sae_perception.saving import write_whole
+
+SMALLEST, LEAST_VISIBLE = 14, 0.2
+"""Pixels across, and the share of its outline, that an object needs in order to be named."""
+CROP_SHARE, BACKGROUND_SHARE = 0.22, 0.25
+Item = dict[str, Any]
+
+
+def write_syllabus(
+    file: Path, coco: Coco, limit: int, regions: Sequence[Coco], per_class: int
+) -> Counter[str]:
+    """Returns how many items there are of each sort."""
+    # From the end of `fit`, as `sae calibrate` takes its images from the start.
+    samples, random = coco.samples("fit")[::-1], np.random.default_rng(0)
+    richest = sorted(samples[: 3 * limit], key=lambda sample: -len(sample.truth))[:limit]
+    items = [
+        *_whole_images(coco, richest, samples, random),
+        *_regions(coco, richest, max(1, per_class // 6), random),
+    ]
+    for rendered in regions:
+        frames = rendered.samples("fit", truth=False)
+        items += [*_regions(rendered, frames, per_class, random), *_walls(rendered, frames, random)]
+    for item in items:
+        item["image"] = os.path.relpath(item["image"].resolve(), file.parent.resolve())
+    write_whole(file, "".join(json.dumps(item) + "\n" for item in items).encode())
+    return Counter(item.get("closeup", "image") for item in items)
+
+
+def _item(sample: Sample, turns: list[tuple[str, str, str]], **more: Any) -> Item:
+    """Each turn is a question, the given start of the answer, and its rest."""
+    said = [
+        message
+        for question, given, answer in turns
+        for message in (
+            {"from": "human", "value": question},
+            {"from": "gpt", "given": given.strip(), "value": answer},
+        )
+    ]
+    return {"image": sample.path, "independent": True, "conversations": said} | more
+
+
+def _whole_images(
+    coco: Coco, asked: list[Sample], samples: list[Sample], random: np.random.Generator
+) -> Iterator[Item]:
+    """Absent things are those that often go with what is there, as those are what get invented."""
+    together: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for sample in samples:
+        for name in sample.truth:
+            together[name].update(sample.truth)
+    for sample in asked:
+        present = random.permutation(sorted({name for name, _ in sample.boxes}))[:3].tolist()
+        absent = sorted(together.keys() - sample.truth)
+        odds = np.array([0.5 + sum(together[n][other] for n in sample.truth) for other in absent])
+        chosen = random.choice(absent, min(3, len(absent)), False, odds / odds.sum()).tolist()
+        turns = [
+            (is_there(name), "", "Yes" if name in present else "No") for name in present + chosen
+        ]
+        captions = coco.captions[sample.id][:2]
+        yield _item(sample, turns + [(DESCRIBING, "", caption) for caption in captions])
+
+
+def _regions(
+    coco: Coco, samples: list[Sample], per_class: int, random: np.random.Generator
+) -> Iterator[Item]:
+    """As many of each class, with boxes as loose as a grounder's; rare ones are used twice."""
+    by_class: defaultdict[str, list[tuple[Sample, Labelled]]] = defaultdict(list)
+    for sample in samples:
+        for thing in coco.objects[sample.id]:
+            sides = np.subtract(thing.box[2:], thing.box[:2])
+            if sides.min() >= SMALLEST and thing.visible >= LEAST_VISIBLE:
+                by_class[thing.name].append((sample, thing))
+    for name, found in sorted(by_class.items()):
+        if len(found) < per_class:
+            found = found * 2
+        for n in random.permutation(len(found))[:per_class]:
+            sample, thing = found[n]
+            sides = np.tile(np.subtract(thing.box[2:], thing.box[:2]), 2)
+            box = (thing.box + sides * random.normal(0, 0.05, 4)).round().tolist()
+            word = str(random.choice([name, name, *thing.synonyms]))
+            yield _item(sample, [(*GLANCING, word)], closeup="glance", box=box)
+            if random.random() < CROP_SHARE * (1 + bool(thing.colour)):
+                other = str(random.choice(sorted(by_class.keys() - {name} or {"wall"})))
+                turns = [(*NAMING, f"{word}."), (is_there(word), "", "Yes")]
+                turns.append((is_there(other), "", "No"))
+                if thing.colour:
+                    turns.append((f"What color is the {word}?", f"The {word} is", thing.colour))
+                yield _item(sample, turns, closeup="crop", box=box)
+
+
+def _walls(coco: Coco, frames: list[Sample], random: np.random.Generator) -> Iterator[Item]:
+    """Every object of a rendered frame has a box, so what lies outside them all is bare room."""
+    names = sorted({name for frame in frames for name, _ in frame.boxes})
+    for frame in frames[::2]:
+        low, high = np.sort(random.uniform(size=(2, 2)), axis=0) * coco.sizes[frame.id]
+        boxes = np.reshape([thing.box for thing in coco.objects[frame.id]], (-1, 4))
+        shared = (np.minimum(high, boxes[:, 2:]) - np.maximum(low, boxes[:, :2])).clip(0).prod(1)
+        if (high - low).min() >= SMALLEST and shared.sum() < 0.02 * (high - low).prod():
+            word = "wall" if low[1] < coco.sizes[frame.id][1] / 2 else "floor"
+            box = [*low.round(), *high.round()]
+            yield _item(frame, [(*GLANCING, word)], closeup="glance", box=box)
+            if random.random() < BACKGROUND_SHARE:
+                turns = [(*NAMING, f"{word}."), (is_there(str(random.choice(names))), "", "No")]
+                yield _item(frame, turns, closeup="crop", box=box)
