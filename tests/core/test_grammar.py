@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sae_perception.errors import InputError
-from vlm_nav.grammar import clauses_in_order, is_only_motion
-from vlm_nav.instruction import cleaned
+from vlm_nav.language.grammar import clauses_in_order, is_only_motion
+from vlm_nav.language.instruction import cleaned
 
 
 @pytest.mark.parametrize(

@@ -5,30 +5,43 @@ It knows function words and verbs of motion, and nothing about objects or tasks.
 
 import re
 
-_DETERMINERS = "a|an|the|my|your|our|his|her|their|some|that|this|these|those"
-_FILLERS = (
-    "please|and|or|now|first|next|also|just|you|me|us|it|them|over|up|back|straight|there|here"
-)
-FUNCTION_WORDS = frozenset(f"{_DETERMINERS}|{_FILLERS}|to".split("|"))
+from vlm_nav.language import lexicon
+
+_DETERMINERS = "|".join(sorted(lexicon.DETERMINERS))
 _MOTION = re.compile(
-    r"to|towards?|near|at|by|for|beside|behind|of|on|is|are|was|where's|s|go|going|get|find|finding|found"
-    r"|(visit|approach|reach|seek|fetch|bring|show|inspect|check|see|spot|want|need)(s|n|ed|ing)?|locat\w+"
+    r"to|towards?|near|at|by|for|beside|behind|of|on|is|are|was|where's|s|found|locat\w+|want|need"
+    rf"|like|know|({'|'.join(lexicon.MOTION)})(s|n|.?ed|.?ing)?"
 )
+_TOWARD = lexicon.PREPOSITIONS - {"up", "down", "off"}
 _GO = "go|walk|head|move|come|find|visit|look|navigate|approach"
 _NEXT_ORDER = (
     rf"(?:(?:please|just|instead) )*(?:{_GO}|(?!(?:n?or|and|to|near)\b)\w+ (?:{_DETERMINERS}))\b"
 )
 # A prohibition runs on through a list of things, up to the next order.
-_END = rf"[;.!?]|$|\b(?:but|then)\b|(?:,|\band) +(?:and )?{_NEXT_ORDER}"
+_END = r"[;.!?]|$|\b(?:but|then)\b"
+_END += rf"|(?:,|\band|\bso) +(?:and |so )?{_NEXT_ORDER}|, +(?:i|it's|just)\b|\bjust\b"
 _NEGATED = re.compile(
     rf"\bwithout\b.*?(?={_END}|\b(?:{_GO})\b)"
-    r"|\b(?:\w+n't|dont|cannot|not|never|no need|avoid\w*|ignor\w+|skip\w*|except|rather than"
-    rf"|(?:away|apart) from|(?:instead|clear) of)\b.*?(?={_END})"
+    r"|\b(?:rather than|instead of|forget|never mind|other than)\b.*?(?=,|" + _END + r")"
+    r"|\b(?:\w+n't|dont|cannot|not|never|no need|avoid\w*|ignor\w+|skip\w*|except|bypass"
+    rf"|(?:away|apart|aside) from|clear of|leave(?= \w+ \w+ (?:alone|out)))\b.*?(?={_END})"
 )
 # Idioms that only look like prohibitions or words of time, and what they mean.
 _IDIOMS = {
     r"(?:don'?t|do not) forget(?: to)?|why (?:don't you|not)|at once|once (?:more|again)": "",
-    r"(?:but )?not (?:before|until)": "after",
+    r"(?:if )?(?:you )?(?:wouldn't|don't) mind|if it's not too much \w+": "",
+    r"i (?:can't|cannot|couldn't|don't) (?:seem to )?(?:find|see|\w+ where)": "find",
+    r"(?:don't|do not) (\w+ [^,;.]+) (?:until|till|before)": r"\1 after",
+    r"(?:but )?not (?:before|until)|(?:but )?only (?:after|once|when)|via|by way of": "after",
+    r"prior to|ahead of|en route to|(?:on|along) (?:the|your) way(?: over)? to": "before",
+    r"as soon as|having|following|when(?= you(?:'ve|'re| have| are| get| finish| reach))": "after",
+    r"followed by|from there|(?:once|after) (?:that's|you'? ?a?re) (?:done|there)(?! \w)": "then",
+    r"([^,;.]*thing\d+) after ([^,;.]+?) ?,? (?:and|but) before ([^,;.]+)": r"\2 then \1 then \3",
+    r"([^,;.]*thing\d+) before ([^,;.]+?) ?,? (?:and|but) after ([^,;.]+)": r"\3 then \1 then \2",
+    r"(?:a )?(?:round|return) trip ([^,;.]+)": r"go \1 then the thing0",
+    r"after ([^,;.]+?) ?,? (?:and|but) before ([^,;.]+), ([^;.]+)": r"\1 then \3 then \2",
+    r"(\w+ing (?:\w+ ){1,4})(?:on|along) the way": r"but first \1",
+    r"(any (?:\w+ ){1,3}|thing\d+ )but(?= the \w+(?: [,.;!]| ?$))": r"\1 not",
     r"and after(?= (?:go|walk|head|find|visit)\b)|after (?:this|that)|afterwards?": "then",
     r"before (?:that|this|you do(?: that| so)?|doing (?:that|so))": "but first",
     r"but ([^,;.]+) first": r"but first \1",
@@ -38,14 +51,20 @@ _EARLIER = re.compile(r"\b(?:but|and) first\b")
 _SUBORDINATE = re.compile(r"(?<!look )\b(before|after|once)\b")
 
 
+def without_idioms(text: str) -> str:
+    for idiom, meaning in _IDIOMS.items():
+        text = re.sub(rf"\b(?:{idiom})(?!(?<=\w)\w)", meaning, text)
+    return text
+
+
 def clauses_in_order(text: str) -> list[str]:
     """Split lower-case text at words of time, in the order asked for, less what it forbids."""
-    for idiom, meaning in _IDIOMS.items():
-        text = re.sub(rf"\b(?:{idiom})\b", meaning, text)
-    text = _NEGATED.sub("", text)
+    text = _NEGATED.sub("", without_idioms(text))
     later, *earlier = _EARLIER.split(text, maxsplit=1)
     if earlier:
-        *done, last = clauses_in_order(later) or [""]
+        *done, last = clauses_in_order(re.sub(r"(?:\b(?:oh|and|ah|wait)\b|\W)+$", "", later)) or [
+            ""
+        ]
         first, *rest = clauses_in_order(earlier[0]) or [""]
         return [clause for clause in (*done, first, last, *rest) if clause]
     parts = [clause for sentence in _THEN.split(text) for clause in _subordinated(sentence)]
@@ -76,22 +95,15 @@ def refers_back(clause: str) -> bool:
     return bool(re.search(r"\bit\b", clause)) and not others
 
 
-def with_pronouns(clause: str, things: list[str]) -> str:
-    """ "water the plant" becomes "water it"."""
-    for thing in things:
-        clause = re.sub(rf"\b(({_DETERMINERS}) )?{re.escape(thing)}\b", "it", clause)
-    return clause
-
-
 def is_only_motion(action: str) -> bool:
     """Whether all that is done to "it" is to go there: true of "walk to it", not of "mop it"."""
     governor, ungoverned = "", False
     for word in re.findall(r"[\w'-]+", action):
         if word in ("it", "them"):
-            if governor and not _MOTION.fullmatch(governor):
+            if governor and not (_MOTION.fullmatch(governor) or governor in _TOWARD):
                 return False
             ungoverned = not governor
-        elif word == "to" or word not in FUNCTION_WORDS:
+        elif word in lexicon.PREPOSITIONS or word not in lexicon.FUNCTION_WORDS:
             if ungoverned:  # "it needs mopping"
                 return False
             governor = word

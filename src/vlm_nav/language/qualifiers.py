@@ -1,0 +1,74 @@
+"""Ties relations and adjectives to the things that they describe, in a text with marks."""
+
+import re
+
+from vlm_nav.language.lexicon import CARRYING, DETERMINERS, FUNCTION_WORDS
+from vlm_nav.language.phrases import MARK, Mention, classes
+
+_SIDE = r"(?:(?:to|on|at) )?(?:(?:the|your|my) )?(?:far )?{0}(?:-hand)?(?: hand)?(?: side)?"
+_WITH_ANCHOR = {
+    "left": _SIDE.format("left") + " of",
+    "right": _SIDE.format("right") + " of",
+    "farthest": r"(?:the )?(?:f[au]rthe(?:st|r)|(?:as )?far(?: away)?(?: as possible)?)"
+    r"(?: away)? from",
+    "not-near": r"away from",
+    "nearest": r"(?:the )?(?:neare(?:st|r)|close(?:st|r))(?: to)?",
+    "near": r"next to|near(?:by)?(?: to)?|by|beside|alongside|close to|adjacent to|against"
+    r"|in front of|behind|at the (?:foot|end|side) of",
+    "on": r"on(?: top of)?|atop|upon|above|in|inside",
+    "under": r"under(?:neath)?|beneath|below",
+}
+_ALONE = {
+    "left": _SIDE.format("left"),
+    "right": r"(?=to|on|at)" + _SIDE.format("right"),
+    "nearest": r"(?:the )?(?:nearest|closest)(?: to (?:you|me|us))?",
+    "farthest": r"(?:the )?f[au]rthest(?: away)?(?: from (?:you|me|us|here))?",
+}
+_LINK = (
+    r"(?: (?:,|that's|that|which|is|are|it's|its|has|i|you|should|be|was|\w+ing|\w+ed|stood"
+    r"|left(?= on)|just|directly|immediately|somewhere|over|there|up|but|only|one"
+    r"|right(?= (?!of|side|hand))))*"
+)
+_NOT = r"(?: (not|isn't|nowhere))?"
+_SIGHTED = r"(?: ,)? (?:you'll find|you will find|you'll see|there's|there is|is|sits|stands)"
+
+
+def qualified(text: str, mentions: list[Mention]) -> str:
+    """Fills in the mentions, and returns the text less what only qualified them."""
+
+    def relate(match: re.Match[str], relation: str) -> str:
+        mention, anchor = mentions[int(match[1])], match[3] and mentions[int(match[3])]
+        carried = re.search(rf"\b({'|'.join(CARRYING)})$", match.string[: match.start()].rstrip())
+        if "0" in (match[1], match[3]) or (carried and anchor and relation in ("on", "under")):
+            return match[0]
+        if anchor and "," in match[0] and relation == "near" and re.search(r"ing by", match[0]):
+            return match[0]  # "the sofa, stopping by the lamp"
+        if not mention.relation or mention.relation == relation:
+            mention.relation = "not-near" if match[2] else relation
+            mention.anchor = anchor.noun if anchor else ""
+        return f"the thing{match[1]}"
+
+    def describe(match: re.Match[str]) -> str:
+        mention, word = mentions[int(match[1])], match[3]
+        if word in FUNCTION_WORDS or "ADJ" not in classes(word):
+            return match[0]
+        if match[2]:
+            mention.unlike = word
+        else:
+            mention.noun = f"{word} {mention.noun}".strip()
+        return f"the thing{match[1]}"
+
+    for words in _WITH_ANCHOR.values():  # "on the bench you'll find a bag"
+        fronted = rf"(?:^|(?<=[.,;] ))({words}) (the thing\d+){_SIGHTED} (the thing\d+)"
+        text = re.sub(fronted, r"find \3 \1 \2", text)
+    text = re.sub(rf"\b(?:one|any|either|whichever|which) of (?={MARK})", "", text)
+    is_so = r"(?: [,.;])? (?:that's|that is|which is|that"
+    is_so += r"|(?:(?:but|as long as|provided) )?it's|but|just)"
+    text = re.sub(rf"{MARK}{is_so}{_NOT} (\w+)(?= [,.;!?]|$| please| and| then)", describe, text)
+    for relation, words in _WITH_ANCHOR.items():
+        pattern = rf"{MARK}{_LINK}{_NOT}{_LINK} (?:{words}) {MARK}"
+        text = re.sub(pattern, lambda match: relate(match, relation), text)  # noqa: B023
+    for relation, words in _ALONE.items():
+        pattern = rf"{MARK}{_LINK}() (?:{words})\b(?! (?:of|{'|'.join(DETERMINERS)})\b)()"
+        text = re.sub(pattern, lambda match: relate(match, relation), text)  # noqa: B023
+    return text
