@@ -105,7 +105,7 @@ global_costmap/global_costmap:
   track_unknown_space: true
   update_frequency: 2.0
   publish_frequency: 2.0
-  plugins: [walls, lidar, hazards, inflation]
+  plugins: [walls, lidar, hazards, keep_out, inflation]
   robot_base_frame: base_link
   footprint: $footprint
   resolution: 0.05
@@ -114,6 +114,7 @@ global_costmap/global_costmap:
   walls: {plugin: "nav2_costmap_2d::StaticLayer", map_topic: $map}
   lidar: *lidar
   hazards: *hazards
+  keep_out: {plugin: "nav2_costmap_2d::KeepoutFilter", filter_info_topic: $keep_out/info}
   inflation: *inflation
 
 slam_toolbox:

@@ -9,9 +9,10 @@ from sae_perception.verdict import Verdict
 from vlm_nav import body
 from vlm_nav.camera import Frame, Intrinsics, depth_in_metres, to_body
 from vlm_nav.geometry import Pose
+from vlm_nav.language.step import Step
 from vlm_nav.projection import NoDepth, object_surface
 from vlm_nav.settings import Settings
-from vlm_nav.sighting import Sighting
+from vlm_nav.sighting import Look, Sighting
 
 CAMERA = Intrinsics(115.5, 115.5, 80, 45, 160, 90)
 MOUNT = Settings().camera.mount
@@ -85,7 +86,7 @@ def box_of(frame, colour):
     return Box(*map(int, (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1)))
 
 
-def look_by_colour(frame, targets):
+def look_by_colour(frame, targets, _thorough=False):
     """Stands in for the models: a target is the name of a colour."""
     sightings = []
     for target in targets:
@@ -96,7 +97,11 @@ def look_by_colour(frame, targets):
                 )
             except NoDepth:
                 continue
-    return sightings
+    return Look(sightings)
+
+
+def plan_by_word(instruction):
+    return [Step(word) for word in instruction.split()]
 
 
 def distance_to(pose: Pose, item):

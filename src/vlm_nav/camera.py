@@ -3,13 +3,15 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from sae_perception.errors import InputError
-from vlm_nav.geometry import Points
+from vlm_nav.geometry import Points, Pose
 from vlm_nav.settings import Mount
 
 MIN_DEPTH, MAX_DEPTH = 0.1, 20.0
@@ -86,6 +88,56 @@ class Frame:
     @cached_property
     def points(self) -> Points:
         return self.intrinsics.unproject(self.depth)
+
+    @cached_property
+    def packed(self) -> "PackedFrame":
+        jpeg = cv2.imencode(".jpg", self.color[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 95])[1]
+        png = cv2.imencode(".png", np.rint(np.nan_to_num(self.depth) * 1000).astype(np.uint16))[1]
+        return PackedFrame(jpeg.tobytes(), png.tobytes(), self.intrinsics)
+
+
+class PackedFrame(NamedTuple):
+    """JPEG colour, and depth as a PNG in millimetres."""
+
+    color: bytes
+    depth: bytes
+    intrinsics: Intrinsics
+
+    def unpacked(self) -> Frame:
+        color = cv2.imdecode(np.frombuffer(self.color, np.uint8), cv2.IMREAD_COLOR_RGB)
+        depth = cv2.imdecode(np.frombuffer(self.depth, np.uint8), cv2.IMREAD_UNCHANGED)
+        return Frame(color, depth_in_metres(depth), self.intrinsics)
+
+
+@dataclass(frozen=True)
+class Viewpoint:
+    """Where a camera was: the 4x4 transform from its frame (x forward, z up) to the map's."""
+
+    matrix: Points
+
+    @classmethod
+    def on_robot(cls, pose: Pose, mount: Mount) -> "Viewpoint":
+        matrix = np.eye(4)
+        matrix[:3, :3], matrix[:3, 3] = _rotation(mount), (mount.x, mount.y, mount.z)
+        return cls(matrix).moved(pose)
+
+    @property
+    def pose(self) -> Pose:
+        """As seen from above."""
+        (forward_x, x), (forward_y, y) = self.matrix[:2, ::3].tolist()
+        return Pose(x, y, math.atan2(forward_y, forward_x))
+
+    def moved(self, frame: Pose) -> "Viewpoint":
+        """The same, when its map's frame is at `frame`."""
+        shift = np.eye(4)
+        shift[:3, :3], shift[:2, 3] = _rotation(Mount(yaw=frame.yaw)), frame.xy
+        return Viewpoint(shift @ self.matrix)
+
+    def to_map(self, points: Points) -> Points:
+        return np.asarray(points @ self.matrix[:3, :3].T + self.matrix[:3, 3])
+
+    def from_map(self, points: Points) -> Points:
+        return np.asarray((points - self.matrix[:3, 3]) @ self.matrix[:3, :3])
 
 
 def to_body(points: Points, mount: Mount) -> Points:

@@ -1,57 +1,23 @@
 """The models behind the robot: an instruction to a plan, and a frame to placed targets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from sae_perception.finder import Finder
 from sae_perception.grounding import Grounder
-from sae_perception.hub import DETR_MODEL, SMALL_MODEL
-from sae_perception.regions import Box
+from sae_perception.hub import DETR_MODEL
+from sae_perception.published import PublishedFinder
 from sae_perception.stages import stage
-from sae_perception.verdict import ACCEPT, Verdict
 from sae_perception.vlm import Vlm
 from sae_perception.words import Words
 from vlm_nav.camera import Frame
-from vlm_nav.planning import Planner
+from vlm_nav.language.planner import Planner
+from vlm_nav.language.step import Step
 from vlm_nav.projection import NoDepth, object_surface
 from vlm_nav.settings import Settings
-from vlm_nav.sighting import Sighting
-
-
-@dataclass(frozen=True)
-class Look:
-    sightings: list[Sighting]
-    """The most confident first."""
-    unplaced: list[tuple[Box, Verdict, str]]
-    """Regions without usable depth, and why."""
-
-    def answer(self, target: str) -> dict[str, Any]:
-        """What `vlm-nav locate` says of one target."""
-        answer = {"label": target, "found": False, "confidence": 0.0, "box": None, "position": None}
-        best = next((seen for seen in self.sightings if seen.verdict.target == target), None)
-        if best and best.verdict.confidence >= ACCEPT:
-            return answer | {
-                "found": True,
-                "confidence": round(best.verdict.confidence, 3),
-                "box": list(best.box),
-                "position": best.position,
-                "reason": f"the model calls it {best.verdict.name!r}",
-                "evidence": best.verdict._asdict(),
-            }
-        for box, verdict, why in self.unplaced:
-            if verdict.target == target and verdict.confidence >= ACCEPT:
-                seen = {"confidence": round(verdict.confidence, 3), "box": list(box)}
-                return answer | seen | {"reason": why}
-        if best is None:
-            return answer | {
-                "reason": "no depth" if self.unplaced else "nothing in view could be it"
-            }
-        reason = f"the model calls the nearest match {best.verdict.name!r}"
-        return answer | {"confidence": round(best.verdict.confidence, 3), "reason": reason}
+from vlm_nav.sighting import Look, Sighting
 
 
 class Perception:
@@ -59,8 +25,9 @@ class Perception:
 
     def __init__(self, settings: Settings) -> None:
         self._chosen = chosen = settings.perception
-        self.vlm = Vlm.load(chosen.model or SMALL_MODEL, chosen.device, chosen.precision)
-        self.planner = Planner(self.vlm)
+        self.vlm = Vlm.load(chosen.model_name, chosen.device, chosen.precision)
+        self._words = Words()
+        self.planner = Planner(self.vlm, self._words)
 
     @classmethod
     def load(cls, settings: Settings) -> "Perception":
@@ -74,16 +41,19 @@ class Perception:
     @cached_property
     def finder(self) -> Finder:
         calibration = Path(self._chosen.calibration) if self._chosen.calibration else None
-        return Finder(self.vlm, self._grounder(), Words(), calibration, self._chosen.guided)
+        kind = Finder if self._chosen.pipeline == "full" else PublishedFinder
+        guided = self._chosen.guided and self._chosen.pipeline != "paper-no-sae"
+        return kind(self.vlm, self._grounder(), self._words, calibration, guided)
 
     @stage("plan")
-    def plan(self, instruction: str) -> list[str]:
+    def plan(self, instruction: str) -> list[Step]:
         return self.planner.plan(instruction)
 
-    def look(self, frame: Frame, targets: Sequence[str]) -> Look:
-        look = Look([], [])
-        surfaces = {}
-        for box, verdict in self.finder.find(frame.color, targets, frame.points):
+    def look(self, frame: Frame, targets: Sequence[str], thorough: bool = False) -> Look:
+        """`thorough` finds every one of each target, not just the first."""
+        found = self.finder.search(frame.color, targets, frame.points, thorough)
+        look, surfaces = Look([], [], found.promise, found.words), {}
+        for box, verdict in found.verdicts:
             try:
                 if box not in surfaces:
                     with stage("projection"):

@@ -1,12 +1,22 @@
 """The one configuration. YAML, `--set` and ROS parameters share its dotted names."""
 
 import difflib
+import math
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from sae_perception.errors import InputError, first_line
 
@@ -76,21 +86,68 @@ class Perception(Section):
     precision: Literal["auto", "int8", "bfloat16", "float32"] = "auto"
     calibration: str = ""
     guided: bool = True
+    pipeline: Literal["full", "paper", "paper-no-sae"] = "full"
     remote: bool = False
+
+    @property
+    def model_name(self) -> str:
+        return self.model or "base"
 
 
 class Navigation(Section):
     navigator: Literal["builtin", "nav2"] = "builtin"
     map: str = ""
-    stand_off: float = Field(default=0.7, ge=0.55, le=0.85)
+    stand_off: float = Field(default=0.8, ge=0.55, le=0.85)
+
+
+class Search(Section):
+    radius: float = Field(default=25.0, ge=1, le=100)
+    keep_out: str = Field(default="", max_length=10_000)
+
+    @field_validator("keep_out", mode="before")
+    @classmethod
+    def _as_text(cls, zones: Any) -> str:
+        """A ROS parameter cannot be a list of lists, so YAML's lists become text."""
+        if isinstance(zones, list) and zones and isinstance(zones[0], list | str):
+            zones = ";".join(map(str, zones))
+        return re.sub(r"[][()]", "", re.sub(r"] *] *, *\[|^ *\[ *]", ";", str(zones)))
+
+    @model_validator(mode="after")
+    def _has_zones(self) -> Self:
+        _ = self.zones
+        return self
+
+    @property
+    def zones(self) -> list[list[tuple[float, float]]]:
+        """Polygons in the map frame."""
+        zones = []
+        for zone in filter(str.strip, self.keep_out.split(";")):
+            numbers = [float(n) for n in zone.replace(",", " ").split()]
+            if len(numbers) < 4 or len(numbers) % 2 or not all(math.fabs(n) < 500 for n in numbers):
+                raise ValueError("a keep_out zone is two opposite corners, or a polygon's, as x, y")
+            x0, y0, x1, y1 = numbers[:4]
+            numbers = numbers if numbers[4:] else [x0, y0, x1, y0, x1, y1, x0, y1]
+            zones.append(list(zip(numbers[::2], numbers[1::2], strict=True)))
+        return zones
+
+
+class Recording(Section):
+    bag: bool = False
+    max_megabytes: float = Field(default=2000.0, ge=1)
+
+
+class View(Section):
+    window: bool = False
+    file: str = ""
 
 
 class Mission(Section):
-    step_timeout: PositiveFloat = 300.0
+    step_timeout: PositiveFloat = 600.0
     inference_timeout: PositiveFloat = 90.0
     ready_timeout: PositiveFloat = 120.0
     fault_timeout: PositiveFloat = 3.0
     run_dir: str = ""
+    memory: str = ""
 
 
 class Network(Section):
@@ -107,7 +164,10 @@ class Settings(Section):
     safety: Safety = Safety()
     perception: Perception = Perception()
     navigation: Navigation = Navigation()
+    search: Search = Search()
     mission: Mission = Mission()
+    record: Recording = Recording()
+    view: View = View()
     network: Network = Network()
 
     @model_validator(mode="after")
@@ -117,6 +177,15 @@ class Settings(Section):
         if self.base.min_turn_rate > self.safety.max_turn_rate:
             raise ValueError("safety.max_turn_rate is below base.min_turn_rate: it could not turn")
         return self
+
+    def for_rendered_images(self) -> "Settings":
+        """`weave` was trained on them. On real images it invents more than its base does."""
+        chosen = self.perception
+        return (
+            self
+            if chosen.model or chosen.calibration
+            else self.updated({"perception.model": "weave"})
+        )
 
     def dotted(self) -> dict[str, Any]:
         return _flatten(self.model_dump())
@@ -166,11 +235,17 @@ class _StrictLoader(yaml.SafeLoader):
 
 
 def read_yaml(path: Path) -> dict[Any, Any]:
-    """The first document of a YAML file, which must hold a mapping."""
+    if not isinstance(content := load_yaml(path), dict | None):
+        raise InputError(f"{path} must hold `name: value` lines")
+    return content or {}
+
+
+def load_yaml(path: Path) -> Any:
+    """The file's first document."""
     try:
         if path.stat().st_size > MAX_YAML_BYTES:
             raise InputError(f"{path} is over {MAX_YAML_BYTES >> 20} MB: not a settings file")
-        content = next(yaml.load_all(path.read_bytes(), _StrictLoader), None)
+        return next(yaml.load_all(path.read_bytes(), _StrictLoader), None)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
@@ -178,9 +253,6 @@ def read_yaml(path: Path) -> dict[Any, Any]:
         raise InputError(f"{path}, line {line}: {error.problem}") from None
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise InputError(f"{path} is not YAML: {first_line(error)}") from None
-    if not isinstance(content, dict | None):
-        raise InputError(f"{path} must hold `name: value` lines")
-    return content or {}
 
 
 def _flatten(values: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:

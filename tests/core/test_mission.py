@@ -6,20 +6,29 @@ import math
 import numpy as np
 import pytest
 
-from sae_perception.verdict import Verdict
-from scene import CAMERA, LIDAR_ANGLES, MOUNT, Scene, block, distance_to, look_by_colour, room
+from scene import (
+    CAMERA,
+    LIDAR_ANGLES,
+    MOUNT,
+    Scene,
+    block,
+    distance_to,
+    look_by_colour,
+    plan_by_word,
+    room,
+)
 from vlm_nav import scans
 from vlm_nav.failures import Code, MissionError
 from vlm_nav.geometry import STILL, Pose
 from vlm_nav.go1 import gait
 from vlm_nav.hazards import Hazards
-from vlm_nav.memory import Memory
-from vlm_nav.mission import Mission
+from vlm_nav.memory.memory import Memory
+from vlm_nav.mission import mission
 from vlm_nav.navigation.costmap import OCCUPIED, Costmap
 from vlm_nav.navigation.follower import Follower
 from vlm_nav.navigation.mapping import Mapper
 from vlm_nav.navigation.standoff import stand_off
-from vlm_nav.record import Record
+from vlm_nav.reporting.record import Record
 from vlm_nav.settings import Settings
 from vlm_nav.sim.noise import DriftingOdometry
 
@@ -30,19 +39,20 @@ class Robot:
     """Senses and navigator in one, in simulated time, with a dead band and drifting odometry."""
 
     look = staticmethod(look_by_colour)
-    plan = staticmethod(str.split)
+    plan = staticmethod(plan_by_word)
 
     def __init__(self, *blocks, walls=None):
         self.scene, self.true, self.time = Scene([*(walls or room()), *blocks]), Pose(), 0.0
         self.mapper, self.hazards = Mapper(), Hazards()
         self.odometry = DriftingOdometry(np.random.default_rng(0))
-        self.poses = {}
+        self.poses, self.memory = {}, Memory()
         self._sense()
 
-    def follow(self, instruction, folder):
-        return Mission(self, self, SETTINGS, Record(folder, self.costmap), lambda _: None).run(
-            instruction
+    def follow(self, instruction, folder, record=None):
+        robot = mission.Robot(
+            self, self, SETTINGS, record or Record(folder, self.costmap), self.memory
         )
+        return mission.Mission(robot, lambda _: None).run(instruction)
 
     def now(self):
         return self.time
@@ -112,7 +122,7 @@ def test_steps_go_in_order_and_the_run_is_recorded(tmp_path):
 def test_f10_a_target_is_placed_with_the_pose_at_the_images_stamp(tmp_path):
     robot = Robot(red := block(3, 0, colour="red"))
 
-    def slow_look(frame, targets):
+    def slow_look(frame, targets, _):
         robot.turn(robot.pose().yaw + math.pi / 2)
         return look_by_colour(frame, targets)
 
@@ -122,10 +132,27 @@ def test_f10_a_target_is_placed_with_the_pose_at_the_images_stamp(tmp_path):
 
 
 def test_f23_one_confident_claim_that_a_second_view_does_not_bear_out_is_no_arrival(tmp_path):
-    robot, looks = Robot(block(3, 0, colour="red")), iter([True])
-    robot.look = lambda frame, targets: look_by_colour(frame, targets) if next(looks, False) else []
+    robot, claims = Robot(block(3, 0, colour="red")), []
+
+    def only_once(frame, targets, _):
+        claims.extend((look := look_by_colour(frame, [] if claims else targets)).sightings)
+        return look
+
+    robot.look = only_once
     assert robot.follow("red", tmp_path).code == Code.NOT_FOUND
+    assert claims
     assert '"arrival"' not in (tmp_path / "events.jsonl").read_text()
+
+
+def test_what_was_only_in_view_during_an_earlier_instruction_is_recalled(tmp_path):
+    robot = Robot(blue := block(3, 1, colour="blue"), block(3, 0, colour="red"))
+    assert robot.follow("red", tmp_path).code == Code.NONE
+    robot.go(Pose(-1, 0, math.pi))
+    captures, capture = [], robot.capture
+    robot.capture = lambda: captures.append(robot.true) or capture()
+    assert robot.follow("blue", tmp_path).code == Code.NONE
+    assert distance_to(robot.true, blue) < 1
+    assert len(captures) == 2  # one for the camera's intrinsics, and one to confirm
 
 
 def test_f02_a_short_step_from_rest_gets_through_the_dead_band():
@@ -154,14 +181,16 @@ def test_a_disk_that_fails_does_not_end_the_mission(tmp_path):
     robot = Robot(block(2, 0, colour="red"))
     record = Record(tmp_path, robot.costmap)
     tmp_path.rmdir()
-    assert Mission(robot, robot, SETTINGS, record, lambda _: None).run("red").code == Code.NONE
+    assert robot.follow("red", tmp_path, record).code == Code.NONE
 
 
 def test_never_stands_off_on_the_far_side_of_a_thin_wall():
     cells = np.zeros((80, 80), dtype=np.int8)
     cells[15:, 40] = OCCUPIED  # a wall at x = 2, with a door at its foot
     surface, seen_from = np.array([[2.1, 2.5, 0.3]]), Pose(3.5, 2.5)
-    goal = stand_off(Costmap(cells, (0, 0), 0.05), Pose(1, 2.5), surface, seen_from, 0.7, 0.18)
+    goal = stand_off(
+        Costmap(cells, (0, 0), 0.05), Pose(1, 2.5), surface, seen_from, 0.7, (0.52, 0.88)
+    )
     assert goal.x > 2.5
 
 
@@ -172,16 +201,3 @@ def test_a_robot_that_cannot_move_does_not_say_not_found(tmp_path):
     robot = Robot()
     robot.go = blocked
     assert robot.follow("red", tmp_path).code == Code.UNREACHABLE
-
-
-def test_a_dismissed_candidate_gets_one_more_chance_and_one_spot_is_not_two_views():
-    memory, surface = Memory(), np.array([[3.0, 0, 0.3]])
-    for yaw in (0, 0.1):
-        memory.add(Verdict("cup", "cup", 0.7), surface, Pose(yaw=yaw))
-    candidate = memory.best("cup")
-    assert not candidate.is_confirmed(cramped=True)
-    for x, expected in ((1, candidate), (2, None)):
-        candidate.dismissed = True
-        memory.add(Verdict("cup", "cup", 0.99), surface, Pose(x))
-        assert memory.best("cup") is expected
-    assert candidate.is_confirmed(cramped=False)

@@ -14,6 +14,10 @@ class Navigator(Protocol):
 
     def costmap(self) -> Costmap: ...
 
+    def last_costmap(self) -> Costmap | None:
+        """Without waiting, so also once a mission has failed."""
+        ...
+
     def pose(self, stamp: float | None = None) -> Pose:
         """Where the robot was at a sensor's stamp, or is now."""
         ...

@@ -1,17 +1,23 @@
-"""Where to stand in order to face an object, or to see more of the room."""
+"""Where to stand in order to face an object, or to get nearer to one."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from vlm_nav import body
 from vlm_nav.geometry import Points, Pose
-from vlm_nav.navigation.costmap import OCCUPIED, TURNING_CLEARANCE, Costmap
+from vlm_nav.navigation.costmap import FREE, OCCUPIED, TURNING_CLEARANCE, UNKNOWN, Costmap
 
-SAME_SIDE = math.radians(60)
+SAME_SIDE = math.radians(75)
 OWN_DEPTH = 0.25
 """Metres in front of an object within which an obstacle is taken to be the object, or its stand."""
+TIGHTER, BERTH = 0.16, 0.09
+"""Metres of room to turn that may be given up, where that is the only way to arrive; and those
+that the body must then keep on all sides."""
+EDGE, LEAST_ADVANCE = 0.3, 0.5
 
 
 def stand_off(
@@ -20,21 +26,23 @@ def stand_off(
     surface: Points,
     seen_from: Pose,
     distance: float,
-    slack: float,
+    limits: tuple[float, float],
     avoid: Sequence[Pose] = (),
+    tight: bool = False,
 ) -> Pose | None:
-    """A free, reachable pose that faces the object from `distance` metres, give or take `slack`.
+    """A free, reachable pose that faces the object from `distance` metres, or else within `limits`.
 
     It has a clear line to the object, and is at least half a metre from each pose in `avoid`. It
     is on the side from which the object was seen, as the other may be behind a thin wall.
     """
-    spots, costs = _standing_places(costmap, robot)
+    spots, costs = standing_places(costmap, robot, tight)
     tree = KDTree(surface[:, :2])
-    gaps, nearest = tree.query(spots, distance_upper_bound=distance + slack)
-    usable = np.isfinite(gaps) & (gaps >= distance - slack)
+    gaps, nearest = tree.query(spots, distance_upper_bound=limits[1])
+    usable = np.isfinite(gaps) & (gaps >= limits[0])
     for pose in avoid:
         usable &= np.linalg.norm(spots - pose.xy, axis=1) >= 0.5
     ranked = np.flatnonzero(usable)[np.argsort((costs + 4 * np.abs(gaps - distance))[usable])]
+    obstacles = costmap.centres(np.argwhere(costmap.cells == OCCUPIED))
     for index in ranked:
         spot, touch = spots[index], surface[nearest[index], :2]
         here, there = spot - touch, seen_from.xy - touch
@@ -44,7 +52,9 @@ def stand_off(
         line = line[np.linalg.norm(line - touch, axis=1) > OWN_DEPTH]
         if not (costmap.cells[costmap.index(line)] == OCCUPIED).any():
             pose = Pose(*spot)
-            return pose._replace(yaw=pose.bearing_to(aim_point(pose, surface)))
+            pose = pose._replace(yaw=pose.bearing_to(aim_point(pose, surface)))
+            if not tight or body.clearance(pose.inverse().apply(obstacles)).min(initial=1) > BERTH:
+                return pose
     return None
 
 
@@ -54,23 +64,28 @@ def aim_point(robot: Pose, surface: Points) -> Points:
     return np.asarray(surface[gaps < gaps.min() + 0.2, :2].mean(axis=0))
 
 
-def vantage_point(
-    costmap: Costmap, robot: Pose, visited: Sequence[Pose], spacing: float, radius: float
+def toward(
+    costmap: Costmap, remembered: Costmap | None, robot: Pose, surface: Points, seen_from: Pose
 ) -> Pose | None:
-    """The most open reachable place at least `spacing` from all visited ones, if there is one."""
-    spots, costs = _standing_places(costmap, robot)
-    apart = KDTree([pose.xy for pose in visited]).query(spots)[0] >= spacing
-    openness = costmap.clearance[costmap.index(spots)]
-    near = np.linalg.norm(spots - visited[0].xy, axis=1) <= radius
-    usable = np.flatnonzero(apart & near & (openness >= 1.0))
-    if not len(usable):
+    """The last place on the map along the likeliest way to an object, facing on along that way."""
+    corners = np.vstack([surface[:, :2], seen_from.xy])
+    whole = costmap.filled_from(remembered).widened(np.vstack([corners - 2, corners + 2]))
+    hopeful = replace(whole, cells=np.where(whole.cells == UNKNOWN, FREE, whole.cells))
+    goal = stand_off(hopeful, robot, surface, seen_from, 1.5, (0.7, 2.3))
+    if not goal or (way := hopeful.path(robot.xy, goal.xy)) is None:
         return None
-    best = spots[usable[np.argmax(np.minimum(openness, 1.5)[usable] - 0.1 * costs[usable])]]
-    return Pose(best[0], best[1], robot.yaw + robot.bearing_to(best))
+    fits = np.isfinite(costmap.walking_costs(robot.xy)) & (costmap.clearance >= TURNING_CLEARANCE)
+    inside = costmap.contains(way - EDGE) & costmap.contains(way + EDGE)
+    places = np.flatnonzero(fits[costmap.index(way)] & inside)
+    if not len(places) or robot.distance_to(way[places[-1]]) < LEAST_ADVANCE:
+        return None
+    pose, rest = Pose(*way[places[-1]]), way[places[-1] :]
+    ahead = rest[20] if len(rest) > 40 else aim_point(pose, surface)
+    return pose._replace(yaw=pose.bearing_to(ahead))
 
 
-def _standing_places(costmap: Costmap, robot: Pose) -> tuple[Points, Points]:
+def standing_places(costmap: Costmap, robot: Pose, tight: bool = False) -> tuple[Points, Points]:
     """Reachable places with room to turn, and the cost of walking to each."""
-    costs = costmap.walking_costs(robot.xy)
-    fits = np.isfinite(costs) & (costmap.clearance >= TURNING_CLEARANCE)
+    costs, room = costmap.walking_costs(robot.xy), TURNING_CLEARANCE - TIGHTER * tight
+    fits = np.isfinite(costs) & (costmap.clearance >= room)
     return costmap.centres(np.argwhere(fits)), costs[fits]

@@ -1,0 +1,114 @@
+"""An object on the map, and how its views add up to a belief."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import expit, logit
+
+from sae_perception.verdict import ACCEPT, SURE
+from vlm_nav.geometry import Points, Pose
+
+APART = 0.3
+"""Metres between two views for them to count as separate evidence."""
+CONFIRMED = 0.7
+MISSED = 0.15
+"""The confidence that stands for being in plain view, and not being noticed."""
+AGAINST = 0.6
+"""The weight of a view that speaks against: failing to recognise is commoner than inventing."""
+STRONGEST = 0.95
+MAX_GLIMPSES, MAX_EXTENT, VOXEL, SAME_SURFACE = 16, 600, 0.08, 0.2
+
+
+class Glimpse(NamedTuple):
+    place: Pose
+    confidence: float
+    """The look's own fusion of SAE, the detector and the checks on the crop."""
+    name: str = ""
+    """What the model called it; empty for a miss."""
+    fresh: bool = True
+    """Whether it is from the present instruction."""
+
+
+@dataclass(eq=False)
+class MapObject:
+    """Something that may be a `label`. A thing that may be two things is two of these."""
+
+    number: int
+    label: str
+    surface: Points
+    """In the map frame, as last seen well."""
+    extent: Points
+    """A few points on all of it that has been seen well."""
+    seen_from: Pose
+    glimpses: list[Glimpse] = field(default_factory=list)
+
+    def add(self, glimpse: Glimpse, surface: Points | None = None) -> None:
+        best = max((earlier.confidence for earlier in self.glimpses), default=0)
+        if surface is not None and glimpse.confidence >= min(best, ACCEPT):
+            self.surface, self.seen_from = surface, glimpse.place
+            points = np.vstack([surface, self.extent]) if best >= ACCEPT else surface
+            first = np.unique(np.floor(points / VOXEL), axis=0, return_index=True)[1]
+            self.extent = points[np.sort(first)[:MAX_EXTENT]]
+        self.glimpses = [*self.glimpses, glimpse][-MAX_GLIMPSES:]
+
+    def age(self) -> None:
+        """At a new instruction, all that was seen so far becomes one view's worth."""
+        self.glimpses = [Glimpse(self.seen_from, self.belief, self.name, fresh=False)]
+
+    @property
+    def spots(self) -> list[Glimpse]:
+        """The best glimpse from each place: further frames from one spot tell nothing new."""
+        kept: list[Glimpse] = []
+        for glimpse in sorted(self.glimpses, key=lambda glimpse: -glimpse.confidence):
+            alike = (other for other in kept if other.fresh == glimpse.fresh)
+            if all(other.place.distance_to(glimpse.place.xy) > APART for other in alike):
+                kept.append(glimpse)
+        return kept
+
+    @property
+    def belief(self) -> float:
+        """The spots' log-odds over the root of their number, as one model's errors are related."""
+        odds = logit(np.clip([spot.confidence for spot in self.spots], MISSED, STRONGEST))
+        weights = np.where((odds < 0) & (len(odds) > 1), AGAINST, 1)
+        return float(expit(odds @ weights / math.sqrt(len(odds))))
+
+    @property
+    def name(self) -> str:
+        """What the model has most often called it."""
+        votes: Counter[str] = Counter(glimpse.name for glimpse in self.spots if glimpse.name)
+        return next((name for name, _ in votes.most_common()), "")
+
+    @property
+    def centre(self) -> Points:
+        return np.asarray(self.extent.mean(axis=0))
+
+    def is_confirmed(self, cramped: bool = False) -> bool:
+        """By views from two places, the latest among them; if cramped, by two sure ones."""
+        *earlier, latest = self.glimpses
+        if not latest.fresh or latest.confidence < ACCEPT or self.belief < CONFIRMED:
+            return False
+        return any(
+            glimpse.confidence >= ACCEPT
+            if not glimpse.fresh or glimpse.place.distance_to(latest.place.xy) > APART
+            else cramped and min(glimpse.confidence, latest.confidence) >= SURE
+            for glimpse in earlier
+        )
+
+    def summary(self) -> dict[str, Any]:
+        facts = {"number": self.number, "label": self.label, "belief": round(self.belief, 3)}
+        return facts | {"position": self.centre.round(2).tolist(), "spots": len(self.spots)}
+
+    def share_of(self, points: Points) -> float:
+        """How many of the points lie on it."""
+        return float((KDTree(self.extent).query(points)[0] < SAME_SURFACE).mean())
+
+    def coincides(self, other: "MapObject") -> bool:
+        return min(self.share_of(other.extent), other.share_of(self.extent)) > 0.5
+
+    def gap(self, points: Points) -> float:
+        """Metres to the nearest of the points, as seen from above."""
+        return float(KDTree(self.extent[:, :2]).query(np.atleast_2d(points)[:, :2])[0].min())

@@ -1,0 +1,1 @@
+"""One instruction: searching, choosing among what is found, confirming it and arriving."""
