@@ -1,13 +1,14 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>vlm_nav</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Language-driven navigation for the Unitree Go1 that confirms a target before walking to it.</description>
   <maintainer email="maintainers@vlm-nav.example">vlm_nav maintainers</maintainer>
   <license>Apache-2.0</license>
 
   <exec_depend>vlm_nav_msgs</exec_depend>
   <exec_depend>action_msgs</exec_depend>
+  <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>nav_msgs</exec_depend>
   <exec_depend>rclpy</exec_depend>
@@ -18,6 +19,7 @@
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>tf2_ros_py</exec_depend>
+  <exec_depend>visualization_msgs</exec_depend>
 
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>launch</exec_depend>

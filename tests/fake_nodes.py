@@ -7,10 +7,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from rclpy.executors import SingleThreadedExecutor
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image, LaserScan
 
-from scene import Scene, look_by_colour
+from scene import Scene, look_by_colour, plan_by_word
 from vlm_nav.geometry import Pose
 from vlm_nav.ros import convert
 from vlm_nav.ros.images import image_msg, info_msg
@@ -59,17 +60,17 @@ class Sensor(StackNode):
 
 
 def fake_models(_settings):
-    def look(frame, targets):
+    def look(frame, targets, _thorough):
         if "broken" in targets:
             raise RuntimeError("the model broke")
         if "slow" in targets:
             time.sleep(2)
-        return SimpleNamespace(sightings=look_by_colour(frame, targets))
+        return look_by_colour(frame, targets)
 
-    return SimpleNamespace(plan=str.split, look=look)
+    return SimpleNamespace(plan=plan_by_word, look=look)
 
 
 if __name__ == "__main__":
     if sys.argv[1] == "perception":
-        run(lambda: PerceptionNode(fake_models))
+        run(lambda: PerceptionNode(fake_models), SingleThreadedExecutor)
     run(lambda: Sensor(sys.argv[1], 0.04 if sys.argv[1] == "clock" else 0.1))

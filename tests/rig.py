@@ -21,11 +21,9 @@ from scene import Scene, block, room
 from vlm_nav.geometry import STILL, Pose
 from vlm_nav.go1 import gait
 from vlm_nav.go1.mock import MockGo1
-from vlm_nav.launch_plan import write_nav2_parameters
 from vlm_nav.processes import Supervisor
-from vlm_nav.resources import resource
 from vlm_nav.settings import Settings
-from vlm_nav.stack import build_stack, ros_arguments
+from vlm_nav.stack import build_stack, nav2_command, ros_arguments
 
 RED, BLUE = block(3.5, 0, colour="red"), block(-1.5, 0, colour="blue")
 FAKES = str(Path(__file__).with_name("fake_nodes.py"))
@@ -86,7 +84,7 @@ class Rig(contextlib.ExitStack):
                 *arguments,
             ]
         if self.settings.navigation.navigator == "nav2":
-            self._add_nav2()
+            self.commands["nav2"] = nav2_command(self.settings, self.namespace, folder)
         self._publish_truth()
         self._ending = threading.Event()
         (walker := threading.Thread(target=self._walk)).start()
@@ -149,16 +147,6 @@ class Rig(contextlib.ExitStack):
         last_moving = max((t for t, velocity in later if velocity != STILL), default=start)
         zeros = [t for t, _ in later if t > last_moving]
         return (zeros[0] - start if zeros else float("inf")), len(zeros)
-
-    def _add_nav2(self):
-        parameters = write_nav2_parameters(self.settings, f"/{self.namespace}", True, self.folder)
-        launch = ["ros2", "launch", str(resource("launch/nav2.launch.py"))]
-        self.commands["nav2"] = [
-            *launch,
-            f"namespace:={self.namespace}",
-            f"nav2_params:={parameters}",
-            f"localization:={'amcl' if self.settings.navigation.map else 'slam'}",
-        ]
 
     def _walk(self):
         velocity, last = STILL, time.monotonic()

@@ -69,10 +69,14 @@ class Supervisor:
                 cause = lines[-1] if lines and status > 0 else f"exit status {status}"
                 raise ProcessDied(f"{name} stopped: {cause} (see {log})")
 
+    def hold(self, name: str, held: bool) -> None:
+        _signal_groups([self.children[name]], signal.SIGSTOP if held else signal.SIGCONT)
+
     def stop(self, *names: str) -> None:
         children = [self.children.pop(name) for name in names]
         try:
             _signal_groups(children, signal.SIGINT)
+            _signal_groups(children, signal.SIGCONT)
             deadline = time.monotonic() + self.GRACE
             while time.monotonic() < deadline and any(c.poll() is None for c in children):
                 time.sleep(0.02)

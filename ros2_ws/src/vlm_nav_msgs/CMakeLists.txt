@@ -10,6 +10,7 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   action/Drive.action
   action/FollowInstruction.action
   msg/GateStatus.msg
+  msg/Qualifier.msg
   msg/Sighting.msg
   srv/Look.srv
   srv/Plan.srv

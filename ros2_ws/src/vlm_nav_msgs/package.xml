@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>vlm_nav_msgs</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Actions, services and messages of vlm_nav.</description>
   <maintainer email="maintainers@vlm-nav.example">vlm_nav maintainers</maintainer>
   <license>Apache-2.0</license>

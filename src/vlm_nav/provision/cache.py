@@ -11,11 +11,13 @@ from filelock import FileLock
 from sae_perception.errors import SetupError
 from vlm_nav.resources import cache_dir
 
+_DONE = ".complete"
+
 
 def cached(name: str, make: Callable[[Path], None], announcement: str = "") -> Path:
     """Return the cache folder `name`, first filling it with `make` if that never finished."""
     folder = cache_dir() / name
-    done = folder / ".complete"
+    done = folder / _DONE
     if done.exists():
         return folder
     try:
@@ -31,6 +33,10 @@ def cached(name: str, make: Callable[[Path], None], announcement: str = "") -> P
     except OSError as error:
         raise SetupError(f"cannot write to the cache {folder}: {error}") from error
     return folder
+
+
+def is_cached(name: str) -> bool:
+    return (cache_dir() / name / _DONE).exists()
 
 
 def require_program(program: str, package: str) -> None:

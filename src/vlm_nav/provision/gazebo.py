@@ -11,6 +11,7 @@ from sae_perception.errors import SetupError, first_line
 from vlm_nav.provision.cache import cached
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+CACHE_NAME = f"gazebo-9.5-py{PYTHON}"
 PACKAGES = (
     "gz-sim9=9.5.0",
     "gz-transport14-python=14.1.0",
@@ -22,7 +23,7 @@ PACKAGES = (
 
 
 def gazebo_prefix() -> Path:
-    return cached(f"gazebo-9.5-py{PYTHON}", _install, "Gazebo (830 MB to fetch, 3.1 GB on disk)")
+    return cached(CACHE_NAME, _install, "Gazebo (830 MB to fetch, 3.1 GB on disk)")
 
 
 def _install(prefix: Path) -> None:

@@ -1,31 +1,23 @@
 """The latest RGB-D frame from three topics."""
 
-from collections import deque
-from typing import Any
-
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from vlm_nav.camera import Frame
-from vlm_nav.ros.convert import seconds
-from vlm_nav.ros.images import frame_from
+from vlm_nav.messages import Pairing, frame_from, seconds
 from vlm_nav.ros.runtime import StackNode
-
-MAX_SKEW = 0.04
-"""Seconds between colour and depth that still count as one frame."""
 
 
 class CameraFeed:
     """Keeps a few messages, and decodes only those that are asked for."""
 
     def __init__(self, node: StackNode) -> None:
-        self._colors: deque[Any] = deque(maxlen=4)
-        self._depths: deque[Any] = deque(maxlen=4)
-        self._infos: deque[Any] = deque(maxlen=1)
+        self._pairing, self.frame_id = Pairing(), ""
+        colors, depths, infos = self._pairing.queues
         camera, images = node.settings.camera, (Image, CompressedImage)
         self._listeners = [
-            node.listen(camera.color_topic, dict.fromkeys(images, self._colors.append)),
-            node.listen(camera.depth_topic, dict.fromkeys(images, self._depths.append)),
-            node.listen(camera.info_topic, {CameraInfo: self._infos.append}),
+            node.listen(camera.color_topic, dict.fromkeys(images, colors.append)),
+            node.listen(camera.depth_topic, dict.fromkeys(images, depths.append)),
+            node.listen(camera.info_topic, {CameraInfo: infos.append}),
         ]
 
     def problem(self) -> str:
@@ -34,13 +26,7 @@ class CameraFeed:
 
     def frame_after(self, stamp: float) -> tuple[float, Frame] | None:
         """The newest frame, if it is later than the stamp. Raises InputError if it is unusable."""
-        for depth in reversed(self._depths.copy()):
-            taken = seconds(depth.header.stamp)
-            for color in self._colors.copy():
-                if (
-                    self._infos
-                    and taken > stamp
-                    and abs(seconds(color.header.stamp) - taken) <= MAX_SKEW
-                ):
-                    return taken, frame_from(color, depth, self._infos[0])
-        return None
+        if not (paired := self._pairing.after(stamp)):
+            return None
+        self.frame_id = paired[0].header.frame_id
+        return seconds(paired[1].header.stamp), frame_from(*paired)

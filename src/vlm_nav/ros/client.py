@@ -3,21 +3,22 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 import rclpy
 from rclpy.action import ActionClient
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
-from std_msgs.msg import Empty
+from std_msgs.msg import Bool, Empty
 from std_srvs.srv import Trigger
 from vlm_nav_msgs.action import FollowInstruction
 from vlm_nav_msgs.msg import GateStatus
 
-from sae_perception.errors import InputError, UserFacingError
+from sae_perception.errors import UserFacingError
 from vlm_nav.dds import ros_namespace
 from vlm_nav.failures import Code
-from vlm_nav.ros.runtime import LATEST, Pulse, noting_interrupts
+from vlm_nav.ros.runtime import LATCHED, LATEST, Pulse, noting_interrupts
 
 MISSION_SILENCE = 10.0
 
@@ -26,12 +27,12 @@ class Client:
     """`check` is called during every wait, and may raise to end it."""
 
     def __init__(self, node: Node, timeout: float, check: Callable[[], None]) -> None:
-        self._node, self._timeout, self._check = node, timeout, check
+        self.node, self._timeout, self._check = node, timeout, check
 
     def trigger(self, service: str) -> tuple[bool, str]:
-        client = self._node.create_client(Trigger, service)
+        client = self.node.create_client(Trigger, service)
         self._until(
-            client.service_is_ready, f"the service {self._node.resolve_service_name(service)}"
+            client.service_is_ready, f"the service {self.node.resolve_service_name(service)}"
         )
         future = client.call_async(Trigger.Request())
         self._until(future.done, f"the service {service}")
@@ -40,19 +41,17 @@ class Client:
     def await_release(self) -> None:
         """Wait, however long it takes, for a gate that is not stopped."""
         states: list[GateStatus] = []
-        listener = self._node.create_subscription(
+        listener = self.node.create_subscription(
             GateStatus, "gate/status", lambda s: states.append(s), LATEST
         )
         while not states or states.pop().latched:
             self._spin()
-        self._node.destroy_subscription(listener)
+        self.node.destroy_subscription(listener)
 
     def follow(self, instruction: str, show: Callable[[str], None]) -> Any:
         """Run a mission to its result. A first Ctrl-C cancels it, and a second one leaves."""
-        alive = Pulse()
-        self._node.create_subscription(Empty, "mission/alive", alive.beat, LATEST)
-        action = ActionClient(self._node, FollowInstruction, "follow_instruction")
-        name = f"the action {self._node.resolve_topic_name('follow_instruction')}"
+        action, alive = self._mission
+        name = f"the action {self.node.resolve_topic_name('follow_instruction')}"
         self._until(lambda: action.server_is_ready() and alive.silence < 1, name)
         goal = FollowInstruction.Goal(instruction=instruction)
         with noting_interrupts() as interrupts:
@@ -69,10 +68,19 @@ class Client:
                     cancelled = bool(sent.result().cancel_goal_async())
                 if len(interrupts) > 1:
                     raise KeyboardInterrupt
-        answer = result.result().result
-        if answer.error_code == answer.BAD_INSTRUCTION:
-            raise InputError(answer.error_msg)
-        return answer
+        return result.result().result
+
+    def while_thinking(self, callback: Callable[[bool], None]) -> None:
+        """Is told, during any wait, when the models start and stop working."""
+        self.node.create_subscription(
+            Bool, "perception/busy", lambda busy: callback(busy.data), LATCHED
+        )
+
+    @cached_property
+    def _mission(self) -> tuple[ActionClient, Pulse]:
+        alive = Pulse()
+        self.node.create_subscription(Empty, "mission/alive", alive.beat, LATEST)
+        return ActionClient(self.node, FollowInstruction, "follow_instruction"), alive
 
     def _until(self, done: Callable[[], bool], awaited: str) -> None:
         give_up = time.monotonic() + self._timeout
@@ -85,7 +93,7 @@ class Client:
 
     def _spin(self) -> None:
         self._check()
-        rclpy.spin_once(self._node, timeout_sec=0.1)
+        rclpy.spin_once(self.node, timeout_sec=0.1)
 
 
 @contextlib.contextmanager

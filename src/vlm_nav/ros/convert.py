@@ -19,10 +19,6 @@ from vlm_nav.scans import ANGLES, Scan
 MAP, ODOM, BASE = "map", "odom", "base_link"
 
 
-def seconds(stamp: Time) -> float:
-    return float(stamp.sec + stamp.nanosec / 1e9)
-
-
 def header(stamp: float, frame: str) -> Header:
     sec, nanosec = divmod(round(stamp * 1e9), 10**9)
     return Header(stamp=Time(sec=sec, nanosec=nanosec), frame_id=frame)

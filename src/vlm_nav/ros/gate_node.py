@@ -13,7 +13,8 @@ from vlm_nav_msgs.msg import GateStatus
 
 from vlm_nav.dds import claim_namespace
 from vlm_nav.geometry import Pose, Velocity
-from vlm_nav.ros.convert import BASE, euler, header, scan_from, seconds, twist_msg, velocity_from
+from vlm_nav.messages import seconds
+from vlm_nav.ros.convert import BASE, euler, header, scan_from, twist_msg, velocity_from
 from vlm_nav.ros.odometry import OdometryFeed
 from vlm_nav.ros.runtime import LATEST, Freshness, StackNode, run
 from vlm_nav.safety import Gate, Status

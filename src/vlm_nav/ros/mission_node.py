@@ -2,25 +2,28 @@
 
 import traceback
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from rclpy.action import ActionServer, CancelResponse
+from rclpy.action import CancelResponse
 from rclpy.action.server import ServerGoalHandle
-from rclpy.callback_groups import ReentrantCallbackGroup
 from std_msgs.msg import Empty, String
 from vlm_nav_msgs.action import FollowInstruction
 
 from sae_perception.errors import InputError, SetupError, first_line
 from vlm_nav.failures import Code, MissionError
-from vlm_nav.instruction import cleaned
-from vlm_nav.mission import Mission, Progress, Result
-from vlm_nav.record import Record, default_run_dir
+from vlm_nav.language.instruction import cleaned
+from vlm_nav.memory.memory import Memory
+from vlm_nav.memory.storage import MemoryFile
+from vlm_nav.mission.mission import Mission, Progress, Result, Robot
+from vlm_nav.reporting.record import Record, default_run_dir
 from vlm_nav.ros.navigator_client import ActionNavigator, BuiltinNavigator
-from vlm_nav.ros.runtime import Pulse, StackNode, in_thread, run
+from vlm_nav.ros.runtime import DeferredServer, Pulse, StackNode, run
 from vlm_nav.ros.senses import RosSenses
+from vlm_nav.ros.telemetry import Telemetry
 from vlm_nav.ros.watch import Interrupt, Watch
 
 
@@ -43,19 +46,23 @@ class MissionNode(StackNode):
         else:
             self._navigator = BuiltinNavigator(self, self._watch)
         folder = self.settings.mission.run_dir or default_run_dir(self.settings)
-        self._record = Record(Path(folder), self._navigator.last_costmap)
+        self._record = Record(
+            Path(folder), self._navigator.last_costmap, self.settings.record.max_megabytes
+        )
+        self._record.watchers.append(Telemetry(self))
+        kept = self.settings.mission.memory
+        parts = self._senses, self._navigator, self.settings, self._record
+        self._robot = Robot(*parts, Memory(), MemoryFile(Path(kept).expanduser()) if kept else None)
         self._navigator.on_moved = self._record.moved
         self._worker, self._latest = ThreadPoolExecutor(max_workers=1), Interrupt()
         self._busy = Pulse()
         self._interrupts: dict[bytes, Interrupt] = {}
-        self._server = ActionServer(
+        self._server = DeferredServer(
             self,
             FollowInstruction,
             "follow_instruction",
-            self._execute,
-            handle_accepted_callback=self._accept,
+            self._accept,
             cancel_callback=self._cancel,
-            callback_group=ReentrantCallbackGroup(),
             result_timeout=30,
         )
         self.create_subscription(String, "instruction", self._on_topic, 10)
@@ -83,23 +90,25 @@ class MissionNode(StackNode):
         self._worker.submit(self._follow, message.data, self._preempt(), lambda _: None)
 
     def _accept(self, goal: ServerGoalHandle) -> None:
-        self._interrupts[bytes(goal.goal_id.uuid)] = self._preempt()
-        goal.execute()
+        def feed_back(progress: Progress) -> None:
+            goal.publish_feedback(FollowInstruction.Feedback(**asdict(progress)))
+
+        def conclude(done: Future[Result]) -> None:
+            self._server.finish(goal, partial(self._conclude, done.result()))
+
+        interrupt = self._interrupts[bytes(goal.goal_id.uuid)] = self._preempt()
+        instruction = goal.request.instruction
+        self._worker.submit(self._follow, instruction, interrupt, feed_back).add_done_callback(
+            conclude
+        )
 
     def _cancel(self, goal: ServerGoalHandle) -> CancelResponse:
         if interrupt := self._interrupts.get(bytes(goal.goal_id.uuid)):
             interrupt.set(Code.CANCELLED, "cancelled by the client")
         return CancelResponse.ACCEPT
 
-    async def _execute(self, goal: ServerGoalHandle) -> FollowInstruction.Result:
-        def feed_back(progress: Progress) -> None:
-            goal.publish_feedback(FollowInstruction.Feedback(**asdict(progress)))
-
-        key, instruction = bytes(goal.goal_id.uuid), goal.request.instruction
-        result = await in_thread(
-            self, self._worker, lambda: self._follow(instruction, self._interrupts[key], feed_back)
-        )
-        del self._interrupts[key]
+    def _conclude(self, result: Result, goal: ServerGoalHandle) -> FollowInstruction.Result:
+        del self._interrupts[bytes(goal.goal_id.uuid)]
         if result.code == Code.NONE:
             goal.succeed()
         else:
@@ -128,8 +137,7 @@ class MissionNode(StackNode):
             instruction = cleaned(text)
             self._watch.begin(interrupt, self._navigator.problem, waiting)
             self._navigator.cancel()
-            mission = Mission(self._senses, self._navigator, self.settings, self._record, report)
-            result = mission.run(instruction)
+            result = Mission(self._robot, report).run(instruction)
         except InputError as error:
             result = Result(Code.BAD_INSTRUCTION, str(error), [], [])
         except MissionError as error:

@@ -3,19 +3,24 @@
 import threading
 from typing import Any
 
+import numpy as np
 from lifecycle_msgs.msg import State
 from lifecycle_msgs.srv import GetState
 from nav2_msgs.action import NavigateToPose, Spin
+from nav2_msgs.msg import CostmapFilterInfo
 from nav2_simple_commander.robot_navigator import BasicNavigator
+from nav_msgs.msg import OccupancyGrid
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.time import Time
 from tf2_ros import Buffer, TransformException, TransformListener
 
 from vlm_nav.failures import Code, MissionError
 from vlm_nav.geometry import Pose, wrap
-from vlm_nav.ros.convert import BASE, MAP, euler, map_pose_msg, seconds
+from vlm_nav.messages import seconds
+from vlm_nav.navigation.costmap import UNKNOWN, Costmap
+from vlm_nav.ros.convert import BASE, MAP, costmap_msg, euler, map_pose_msg
 from vlm_nav.ros.navigator_client import ActionNavigator
-from vlm_nav.ros.runtime import Pulse, StackNode
+from vlm_nav.ros.runtime import LATCHED, Pulse, StackNode
 from vlm_nav.ros.watch import Watch
 
 # Nav2's codes for a way that is blocked; any other failure is Nav2's own.
@@ -56,6 +61,7 @@ class Nav2Navigator(ActionNavigator):
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._spin, daemon=True)
         self._thread.start()
+        self._publish_keep_out()
 
     def close(self) -> None:
         self._closing.set()
@@ -75,6 +81,19 @@ class Nav2Navigator(ActionNavigator):
         goal = Spin.Goal(target_yaw=wrap(heading - self.pose().yaw))
         goal.time_allowance.sec = TURN_ALLOWANCE
         self._run(self._commander.spin_client, goal)
+
+    def _publish_keep_out(self) -> None:
+        """For Nav2's keep-out filter, which leaves the costmap alone where its mask is unknown."""
+        node, zones = self._node, self._node.settings.search.zones
+        corners = np.array([corner for zone in zones for corner in zone] or [(0.0, 0.0)])
+        blank = Costmap(np.full((1, 1), UNKNOWN, np.int8), tuple(corners[0]), 0.05).widened(corners)
+        node.create_publisher(OccupancyGrid, "keep_out/mask", LATCHED).publish(
+            costmap_msg(blank.without(zones), 0)
+        )
+        info = CostmapFilterInfo(
+            filter_mask_topic=node.resolve_topic_name("keep_out/mask"), multiplier=1.0
+        )
+        node.create_publisher(CostmapFilterInfo, "keep_out/info", LATCHED).publish(info)
 
     def _spin(self) -> None:
         while not self._closing.is_set():

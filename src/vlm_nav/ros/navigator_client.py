@@ -15,8 +15,9 @@ from vlm_nav_msgs.action import Drive
 
 from vlm_nav.failures import Code, MissionError
 from vlm_nav.geometry import Pose, PoseHistory
+from vlm_nav.messages import seconds
 from vlm_nav.navigation.costmap import Costmap
-from vlm_nav.ros.convert import costmap_from, pose_from, pose_msg, seconds
+from vlm_nav.ros.convert import costmap_from, pose_from, pose_msg
 from vlm_nav.ros.runtime import LATCHED, Pulse, StackNode
 from vlm_nav.ros.watch import Watch
 
@@ -33,6 +34,7 @@ class ActionNavigator(ABC):
         self._node, self._watch = node, watch
         self._timeout = node.settings.mission.fault_timeout
         self._grid: OccupancyGrid | None = None
+        self._converted: tuple[OccupancyGrid | None, Costmap | None] = None, None
         self.on_moved: Callable[[Pose], None] = lambda _: None
         self._cancels = {
             name: node.create_client(CancelGoal, f"{name}/_action/cancel_goal") for name in actions
@@ -68,7 +70,9 @@ class ActionNavigator(ABC):
         return "" if self._pose_at(None) else "the robot's pose on the map is unknown"
 
     def last_costmap(self) -> Costmap | None:
-        return costmap_from(self._grid) if self._grid else None
+        if (grid := self._grid) and grid is not self._converted[0]:
+            self._converted = grid, costmap_from(grid).without(self._node.settings.search.zones)
+        return self._converted[1]
 
     def costmap(self) -> Costmap:
         return self._watch.wait(self.last_costmap, self._timeout, _failure("there is no costmap"))

@@ -5,19 +5,19 @@ from functools import partial
 import numpy as np
 from geometry_msgs.msg import PoseStamped, Twist
 from nav_msgs.msg import OccupancyGrid, Odometry
-from rclpy.action import ActionServer, CancelResponse
+from rclpy.action import CancelResponse
 from rclpy.action.server import ServerGoalHandle
-from rclpy.task import Future
 from sensor_msgs.msg import LaserScan
 from vlm_nav_msgs.action import Drive
 
 from vlm_nav.failures import MissionError
 from vlm_nav.geometry import STILL, Points, Pose
+from vlm_nav.messages import seconds
 from vlm_nav.navigation.costmap import Costmap
 from vlm_nav.navigation.follower import Follower
 from vlm_nav.ros import convert
 from vlm_nav.ros.odometry import OdometryFeed
-from vlm_nav.ros.runtime import LATCHED, LATEST, StackNode, run
+from vlm_nav.ros.runtime import LATCHED, LATEST, DeferredServer, StackNode, run
 
 
 class NavigatorNode(StackNode):
@@ -28,17 +28,17 @@ class NavigatorNode(StackNode):
         self._mapper, self._odometry = Mapper(), OdometryFeed(self, self._moved)
         self._costmap: Costmap | None = None
         self._obstacles: dict[str, Points] = {}
-        self._drive: tuple[ServerGoalHandle, Follower, Future] | None = None
+        self._drive: tuple[ServerGoalHandle, Follower] | None = None
         self._pose = self.create_publisher(PoseStamped, "pose", 10)
         self._grid = self.create_publisher(OccupancyGrid, "costmap", LATCHED)
         self._command = self.create_publisher(Twist, "cmd_vel_nav", 1)
         for topic in ("base_scan", "hazard_scan"):
             self.create_subscription(LaserScan, topic, partial(self._scan, topic), LATEST)
-        self._server = ActionServer(
+        self._server = DeferredServer(
             self,
             Drive,
             "drive",
-            self._execute,
+            self._accept,
             cancel_callback=lambda _: CancelResponse.ACCEPT,
             result_timeout=10,
         )
@@ -49,7 +49,7 @@ class NavigatorNode(StackNode):
         if self._costmap is None:  # the mission takes a pose to mean that it can drive
             return
         pose = self._mapper.correction.compose(odometry)
-        self._pose.publish(convert.map_pose_msg(pose, convert.seconds(message.header.stamp)))
+        self._pose.publish(convert.map_pose_msg(pose, seconds(message.header.stamp)))
 
     def _scan(self, topic: str, message: LaserScan) -> None:
         def add(odometry: Pose) -> None:
@@ -59,20 +59,22 @@ class NavigatorNode(StackNode):
                 scan, odometry
             )
 
-        self._odometry.at(topic, convert.seconds(message.header.stamp), add)
+        self._odometry.at(topic, seconds(message.header.stamp), add)
 
     def _publish_costmap(self) -> None:
-        self._costmap = self._mapper.costmap()
-        if self._costmap:
+        if mapped := self._mapper.costmap():
+            self._costmap = mapped.without(self.settings.search.zones)
             self._grid.publish(convert.costmap_msg(self._costmap, self.now()))
 
-    async def _execute(self, goal: ServerGoalHandle) -> Drive.Result:
+    def _accept(self, goal: ServerGoalHandle) -> None:
         self._finish("pre-empted")
         follower = Follower(
             convert.pose_from(goal.request.pose), goal.request.turn_only, self.settings
         )
-        self._drive = goal, follower, (finished := Future())
-        problem = await finished
+        self._drive = goal, follower
+
+    @staticmethod
+    def _conclude(problem: str, goal: ServerGoalHandle) -> Drive.Result:
         if goal.is_cancel_requested:
             goal.canceled()
         else:
@@ -82,7 +84,7 @@ class NavigatorNode(StackNode):
     def _control(self) -> None:
         if not self._drive:
             return None
-        goal, follower, _ = self._drive
+        goal, follower = self._drive
         odometry = self._odometry.history.latest()
         if goal.is_cancel_requested or not (odometry and self._costmap):
             return self._finish("cancelled" if goal.is_cancel_requested else "there is no map yet")
@@ -100,7 +102,7 @@ class NavigatorNode(StackNode):
     def _finish(self, problem: str) -> None:
         if self._drive:
             self._command.publish(convert.twist_msg(STILL))
-            self._drive[2].set_result(problem)
+            self._server.finish(self._drive[0], partial(self._conclude, problem))
             self._drive = None
 
 

@@ -15,8 +15,8 @@ from vlm_nav import scans
 from vlm_nav.camera import tilted
 from vlm_nav.geometry import Points, Pose
 from vlm_nav.hazards import Hazards
-from vlm_nav.ros.convert import scan_msg, seconds
-from vlm_nav.ros.images import depth_from, intrinsics_from
+from vlm_nav.messages import depth_from, intrinsics_from, seconds
+from vlm_nav.ros.convert import scan_msg
 from vlm_nav.ros.odometry import OdometryFeed
 from vlm_nav.ros.runtime import StackNode, run
 

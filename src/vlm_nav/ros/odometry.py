@@ -6,7 +6,8 @@ from collections.abc import Callable
 from nav_msgs.msg import Odometry
 
 from vlm_nav.geometry import Pose, PoseHistory
-from vlm_nav.ros.convert import euler, pose_from, seconds
+from vlm_nav.messages import seconds
+from vlm_nav.ros.convert import euler, pose_from
 from vlm_nav.ros.runtime import StackNode
 
 

@@ -7,20 +7,19 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Executor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import rclpy
+from rclpy.action import ActionServer
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.experimental import EventsExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
-from rclpy.task import Future
 
 from sae_perception.errors import UserFacingError
-from vlm_nav.ros.convert import seconds
+from vlm_nav.messages import seconds
 from vlm_nav.settings import Settings
 
 _T = TypeVar("_T")
@@ -60,6 +59,10 @@ class StackNode(Node):
 _ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
 
+def type_name(kind: type) -> str:
+    return f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}"
+
+
 class Listener:
     """Subscribes with whichever of several types, and whichever reliability, a topic has.
 
@@ -72,8 +75,7 @@ class Listener:
     ) -> None:
         self._node, self.topic = node, node.resolve_topic_name(topic)
         self._callbacks = {
-            f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}": (kind, callback)
-            for kind, callback in callbacks.items()
+            type_name(kind): (kind, callback) for kind, callback in callbacks.items()
         }
         self._matched: tuple[str, bool] | None = None
         self._subscription = None
@@ -123,18 +125,26 @@ class Freshness:
         return stamp != last and abs(age) <= self.MAX_AGE
 
 
-async def in_thread(node: Node, worker: Executor, job: Callable[[], _T]) -> _T:
-    """Await a job in another thread, while the node's executor goes on with other callbacks."""
-    finished = Future()
+class DeferredServer(ActionServer):
+    """Its goals end by `finish`, from any thread. An executor would poll a callback that waits."""
 
-    def wake(_: object) -> None:
-        finished.set_result(None)
-        node.executor.wake()
+    def __init__(
+        self, node: Node, kind: type, name: str, start: Callable[[Any], None], **options: Any
+    ) -> None:
+        def accept(goal: Any) -> None:
+            goal.execute()
+            start(goal)
 
-    work = worker.submit(job)
-    work.add_done_callback(wake)
-    await finished
-    return work.result()
+        super().__init__(
+            node, kind, name, lambda _: None, handle_accepted_callback=accept, **options
+        )
+
+    def notify_execute(self, goal_handle: Any, execute_callback: Any) -> None:
+        """Nothing is scheduled as a goal starts."""
+
+    def finish(self, goal: Any, conclude: Callable[[Any], Any]) -> None:
+        """`conclude` gets the goal in the executor's thread, and returns its result."""
+        super().notify_execute(goal, conclude)
 
 
 @contextmanager
@@ -152,12 +162,15 @@ def noting_interrupts() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def run(make_node: Callable[[], StackNode]) -> None:
-    """Spin a node until a signal ends it. An error that the user can act on is one line."""
+def run(make_node: Callable[[], StackNode], executor_type: type = EventsExecutor) -> None:
+    """Spin a node until a signal ends it. An error that the user can act on is one line.
+
+    The events executor takes a fraction of the usual one's time, but cannot await in a service.
+    """
     logging.basicConfig(format="%(levelname)s: %(message)s")
     # rclpy's own handlers would end the context before a node has sent its last messages.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    status, node, executor = 0, None, SingleThreadedExecutor()
+    status, node, executor = 0, None, executor_type()
     with noting_interrupts() as interrupts:
         try:
             executor.add_node(node := make_node())

@@ -185,7 +185,7 @@ class Watch:
         return MissionError(Code.NAVIGATOR_FAILED, problem) if problem else None
 
     def _on_gate(self, status: GateStatus) -> None:
-        if status.fault or self._gate.silence > PERMIT_SILENCE:
+        if (status.fault and self._navigator) or self._gate.silence > PERMIT_SILENCE:
             self._discovering_until = -math.inf  # after a gap, a new publisher is a restart
         self._gate.beat()
         self._status = status

@@ -1,0 +1,1 @@
+"""What a run leaves behind: events, pictures, an HTML report and a bag."""
