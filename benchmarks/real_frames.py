@@ -9,7 +9,7 @@ import typer
 from sae_perception.images import write_picture
 from vlm_nav.files import read_frame
 from vlm_nav.perception import Perception
-from vlm_nav.pictures import annotated
+from vlm_nav.reporting.pictures import annotated
 from vlm_nav.settings import Settings
 
 # Folder, frame, things in it and things that are not. Model-labelled from the pictures.

@@ -1,54 +1,91 @@
-"""One instruction in Gazebo, from starting the processes to the scorer's judgement."""
+"""A robot in Gazebo, from starting its processes to the scorer's judgement of each instruction."""
 
 import json
 import os
 import random
-import sys
-import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from sae_perception.errors import InputError
+from sae_perception.saving import write_whole
 from vlm_nav.processes import Supervisor
-from vlm_nav.record import FORMAT_VERSION, new_run_dir
-from vlm_nav.ros.client import connected, summary
+from vlm_nav.reporting.events import FORMAT_VERSION
+from vlm_nav.reporting.report import write_report
+from vlm_nav.ros.client import Client, connected, summary
 from vlm_nav.settings import Settings
-from vlm_nav.sim.scorer import score_run
-from vlm_nav.sim.world import demo_world
-from vlm_nav.stack import build_stack
+from vlm_nav.sim.scorer import Expected, Run, score
+from vlm_nav.stack import Simulation, build_stack, nav2_command
 
 
-def run_demo(
-    instruction: str, seed: int, expected: Sequence[str] | None, settings: Settings, out: Path
-) -> dict[str, Any]:
-    started = time.monotonic()
+@dataclass(frozen=True)
+class Demo:
+    client: Client
+    simulation: Simulation
+    folder: Path
 
-    def show(message: str) -> None:
-        print(f"[{time.monotonic() - started:5.1f} s] {message}", file=sys.stderr, flush=True)
+    def follow(
+        self, instruction: str, expected: Expected | None, show: Callable[[str], None]
+    ) -> dict[str, Any]:
+        result = summary(self.client.follow(instruction, show))
+        result["truth"] = score(self.simulation.world, Run.latest(self.folder), expected)
+        stored = {
+            "version": FORMAT_VERSION,
+            "instruction": instruction,
+            "seed": self.simulation.seed,
+        }
+        with suppress(InputError):  # a full disk has already been reported, and ends no mission
+            write_whole(self.folder / "result.json", json.dumps(stored | result, indent=2).encode())
+            write_report(self.folder)
+        return result
 
-    folder = new_run_dir(out)
-    show(f"starting Gazebo and the robot; logs are in {folder / 'logs'}")
-    # Loopback keeps the demo off the network. A namespace of its own keeps it from other demos,
-    # and from a real robot's nodes on this machine, even if their domains are the same.
-    namespace = f"demo_{uuid.uuid4().hex[:12]}"
-    alone = {"base.driver": "none", "navigation.navigator": "builtin"}
+
+def private_namespace() -> str:
+    """Loopback keeps a demo off the network. This keeps it from other demos and robots here."""
+    os.environ["ROS_DOMAIN_ID"] = str(random.randint(1, 100))
+    return f"demo_{uuid.uuid4().hex[:12]}"
+
+
+@contextmanager
+def started(
+    simulation: Simulation,
+    settings: Settings,
+    folder: Path,
+    namespace: str,
+    shared: Supervisor | None = None,
+) -> Iterator[Demo]:
+    """`shared` already runs some of the nodes, in this namespace."""
     topics = {
         name: value.lstrip("/")
         for name, value in settings.dotted().items()
         if name.endswith("topic")
     }
-    stack = build_stack(
-        settings.updated(alone | topics), folder, namespace=namespace, sim_seed=seed
-    )
-    os.environ.update(stack.env, ROS_DOMAIN_ID=str(random.randint(1, 100)))
+    settings = settings.updated({"base.driver": "none"} | topics)
+    stack = build_stack(settings, folder, namespace=namespace, simulation=simulation)
+    os.environ.update(stack.env)
+    if settings.navigation.navigator == "nav2":
+        commands = stack.commands | {
+            "nav2": nav2_command(stack.settings, namespace, folder / "config")
+        }
+    else:  # a clock of its own, too
+        commands = {
+            n: c + ["-r", "/clock:=clock"] * ("--ros-args" in c) for n, c in stack.commands.items()
+        }
 
     with Supervisor(folder / "logs", os.environ) as supervisor:
-        for name, command in stack.commands.items():
-            supervisor.start(name, command + ["-r", "/clock:=clock"] * ("--ros-args" in command))
-        with connected(namespace, settings.mission.ready_timeout, supervisor.check) as client:
-            result = summary(client.follow(instruction, show))
-    result["truth"] = score_run(demo_world(seed), folder, expected)
-    stored = {"version": FORMAT_VERSION, "instruction": instruction, "seed": seed} | result
-    (folder / "result.json").write_text(json.dumps(stored, indent=2))
-    return result
+
+        def check() -> None:
+            for one in filter(None, (supervisor, shared)):
+                one.check()
+
+        for name, command in commands.items():
+            if not (shared and name in shared.children):
+                supervisor.start(name, command)
+        with connected(namespace, settings.mission.ready_timeout, check) as client:
+            if simulation.pauses:
+                client.while_thinking(partial(supervisor.hold, "gazebo"))
+            yield Demo(client, simulation, folder)

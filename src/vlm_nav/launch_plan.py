@@ -9,18 +9,14 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from sae_perception.errors import InputError, UserFacingError
-from vlm_nav import body
 from vlm_nav.dds import claim_namespace, ros_namespace
 from vlm_nav.description import robot_description
-from vlm_nav.instruction import cleaned
+from vlm_nav.language.instruction import cleaned
 from vlm_nav.provision.models import fetch_models
-from vlm_nav.record import default_run_dir
-from vlm_nav.resources import resource
-from vlm_nav.settings import Settings, load_settings, read_yaml
-from vlm_nav.stack import build_stack
+from vlm_nav.reporting.record import default_run_dir
+from vlm_nav.settings import Settings, load_settings
+from vlm_nav.stack import Simulation, build_stack, write_nav2_parameters
 
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
@@ -47,11 +43,15 @@ def plan(arguments: dict[str, str]) -> dict[str, Any]:
     use_sim_time, rviz = sim or flag("use_sim_time"), flag("rviz")
     claim_namespace(namespace).close()
     if sim or not settings.perception.remote:
-        fetch_models(settings)
+        fetch_models(settings.for_rendered_images() if sim else settings)
     folder = default_run_dir(settings)
-    seed = int(arguments["seed"]) if sim else None
+    simulation = None
+    if sim:
+        from vlm_nav.sim.world import demo_world
+
+        simulation = Simulation(demo_world(seed := int(arguments["seed"])), seed)
     stack = build_stack(
-        settings, folder, namespace=namespace, use_sim_time=use_sim_time, sim_seed=seed
+        settings, folder, namespace=namespace, use_sim_time=use_sim_time, simulation=simulation
     )
     settings = stack.settings
     if instruction:
@@ -70,34 +70,6 @@ def plan(arguments: dict[str, str]) -> dict[str, Any]:
         and str(write_nav2_parameters(settings, namespace, use_sim_time, folder / "config")),
         "localization": "amcl" if settings.navigation.map else "slam",
     }
-
-
-def write_nav2_parameters(
-    settings: Settings, namespace: str, use_sim_time: bool, folder: Path
-) -> Path:
-    """Fill in `launch/nav2.yaml`, whose `$name` values come from the one configuration."""
-    prefix, x, y = namespace.rstrip("/"), body.HALF_LENGTH, body.HALF_WIDTH
-    values = {f"${name}": value for name, value in settings.dotted().items()} | {
-        "$footprint": str([[x, y], [x, -y], [-x, -y], [-x, y]]),
-        "$behavior_tree": str(resource("launch/navigate.xml")),
-        "$map_file": str(Path(settings.navigation.map).expanduser().absolute()),
-        **{f"${topic}": f"{prefix}/{topic}" for topic in ("base_scan", "hazard_scan", "map")},
-    }
-
-    def filled(item: Any) -> Any:
-        if isinstance(item, dict):
-            return {key: filled(value) for key, value in item.items()}
-        if isinstance(item, list):
-            return list(item)  # ROS cannot read the aliases that YAML writes for shared lists
-        return values[item] if isinstance(item, str) and item.startswith("$") else item
-
-    shared = {"use_sim_time": use_sim_time, "enable_stamped_cmd_vel": settings.base.stamped_cmd_vel}
-    nodes = {
-        f"{prefix}/{name}": {"ros__parameters": shared | filled(parameters)}
-        for name, parameters in read_yaml(resource("launch/nav2.yaml")).items()
-    }
-    (file := folder / "nav2.yaml").write_text(yaml.safe_dump(nodes, width=1000))
-    return file
 
 
 if __name__ == "__main__":

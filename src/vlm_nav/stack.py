@@ -1,15 +1,36 @@
 """The processes that make up the robot, listed once for `vlm-nav demo` and for `ros2 launch`."""
 
 import json
+import shutil
 import socket
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import yaml
 
+from sae_perception.errors import SetupError
+from vlm_nav import body
 from vlm_nav.dds import LOOPBACK, confined_environment, ros_namespace
-from vlm_nav.settings import Network, Settings
+from vlm_nav.resources import resource
+from vlm_nav.settings import Network, Settings, read_yaml
+
+if TYPE_CHECKING:
+    from vlm_nav.sim.world import World
+
+QUIET_THREADS = {"OPENBLAS_NUM_THREADS": "1", "OMP_WAIT_POLICY": "PASSIVE"}
+"""Idle worker threads must sleep, not spin: the nodes and the simulator share few cores."""
+
+
+class Simulation(NamedTuple):
+    world: "World"
+    seed: int
+    """Of the sensors' noise."""
+    pace: float = 1.0
+    """The most simulated seconds in a real one."""
+    pauses: bool = False
+    """Whether it leaves the processor to the models while they work, and the robot stands."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +47,9 @@ def simulated(settings: Settings) -> Settings:
         probe.bind((LOOPBACK, 0))
         base = {"host": LOOPBACK, "port": probe.getsockname()[1], "cmd_vel_topic": "sim/cmd_vel"}
     alone = {"network": Network().model_dump(), "perception.remote": False, "camera.driver": "none"}
-    return settings.updated(alone | {"base": base, "safety.start_stopped": False})
+    return settings.for_rendered_images().updated(
+        alone | {"base": base, "safety.start_stopped": False}
+    )
 
 
 def node_command(name: str, arguments: list[str]) -> list[str]:
@@ -49,10 +72,10 @@ def build_stack(
     *,
     namespace: str = "",
     use_sim_time: bool = False,
-    sim_seed: int | None = None,
+    simulation: Simulation | None = None,
 ) -> Stack:
-    """Write what the processes need into the run's folder. A `sim_seed` adds the simulator."""
-    if sim_seed is not None:
+    """Write what the processes need into the run's folder."""
+    if simulation:
         settings, use_sim_time = simulated(settings), True
     settings = settings.updated({"mission.run_dir": str(folder)})
     config = folder / "config"
@@ -67,23 +90,63 @@ def build_stack(
         "obstacles": True,
         "gate": True,
         "driver": settings.base.driver == "go1",
+        "recorder": settings.record.bag,
+        "viewer": settings.view.window or bool(settings.view.file),
     }
     commands = {name: node_command(name, arguments) for name, wanted in nodes.items() if wanted}
-    env = confined_environment(settings.network)
-    # Idle worker threads must sleep, not spin: the nodes and the simulator share few cores.
-    env |= {
-        "OPENBLAS_NUM_THREADS": "1",
-        "OMP_WAIT_POLICY": "PASSIVE",
-        "ROS_LOG_DIR": str(folder / "logs"),
-    }
-    if sim_seed is not None:
+    env = confined_environment(settings.network) | QUIET_THREADS
+    env["ROS_LOG_DIR"] = str(folder / "logs")
+    if simulation:
         from vlm_nav.description import robot_description
-        from vlm_nav.sim import scorer, sdf, server, world
+        from vlm_nav.sim import scorer, sdf, server
 
         urdf = robot_description(settings, gazebo=True)
-        world_file = sdf.write_sdf(world.demo_world(sim_seed), urdf, config)
+        world_file = sdf.write_sdf(simulation.world, urdf, config, simulation.pace)
         commands["gazebo"] = server.server_command(world_file)
-        bridge = server.client_command("bridge", folder / scorer.TRUTH_FILE, sim_seed)
+        bridge = server.client_command("bridge", folder / scorer.TRUTH_FILE, simulation.seed)
         commands["bridge"] = [*bridge, *arguments, "-p", "use_sim_time:=false"]
         env |= server.isolated_transport()
     return Stack(settings, commands, env)
+
+
+def nav2_command(settings: Settings, namespace: str, folder: Path) -> list[str]:
+    """Nav2 alone, in simulated time, with its parameters written into `folder`."""
+    if not shutil.which("ros2"):
+        raise SetupError("Nav2 needs ROS 2 Jazzy; source its setup.bash")
+    parameters = write_nav2_parameters(settings, ros_namespace(namespace), True, folder)
+    return [
+        *("ros2", "launch", str(resource("launch/nav2.launch.py"))),
+        *(f"namespace:={namespace}", f"nav2_params:={parameters}"),
+        f"localization:={'amcl' if settings.navigation.map else 'slam'}",
+    ]
+
+
+def write_nav2_parameters(
+    settings: Settings, namespace: str, use_sim_time: bool, folder: Path
+) -> Path:
+    """Fill in `launch/nav2.yaml`, whose `$name` values come from the one configuration."""
+    prefix, x, y = namespace.rstrip("/"), body.HALF_LENGTH, body.HALF_WIDTH
+    values = {f"${name}": value for name, value in settings.dotted().items()} | {
+        "$footprint": str([[x, y], [x, -y], [-x, -y], [-x, y]]),
+        "$behavior_tree": str(resource("launch/navigate.xml")),
+        "$map_file": str(Path(settings.navigation.map).expanduser().absolute()),
+        **{
+            f"${topic}": f"{prefix}/{topic}"
+            for topic in ("base_scan", "hazard_scan", "map", "keep_out/info")
+        },
+    }
+
+    def filled(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: filled(value) for key, value in item.items()}
+        if isinstance(item, list):
+            return list(item)  # ROS cannot read the aliases that YAML writes for shared lists
+        return values[item] if isinstance(item, str) and item.startswith("$") else item
+
+    shared = {"use_sim_time": use_sim_time, "enable_stamped_cmd_vel": settings.base.stamped_cmd_vel}
+    nodes = {
+        f"{prefix}/{name}": {"ros__parameters": shared | filled(parameters)}
+        for name, parameters in read_yaml(resource("launch/nav2.yaml")).items()
+    }
+    (file := folder / "nav2.yaml").write_text(yaml.safe_dump(nodes, width=1000))
+    return file

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
+from bags import real_frames, write_bag
 from scene import Scene, lidded_box, room
 from vlm_nav.camera import Intrinsics
 from vlm_nav.files import read_frame
@@ -132,3 +133,17 @@ def test_locate_prints_only_json_and_uses_no_ros(files, tmp_path):
     assert (done.returncode, target["label"], target["found"]) == (0, "red box", True)
     assert target["position"] == pytest.approx((1.35, 0.45, -0.1), abs=0.2)
     assert (tmp_path / "seen.png").exists()
+
+
+def test_replay_finds_a_cup_in_a_bag_of_a_real_kitchen(tmp_path, data):
+    bag = write_bag(tmp_path / "bag", real_frames(data / "rgbd/kitchen", [10, 13, 15]), "db3")
+    command = ["replay", bag, "go to the cup, then the toilet", "--out", tmp_path, "--json"]
+    done = subprocess.run(
+        [sys.executable, "-m", "vlm_nav", *command], stdout=subprocess.PIPE, check=True
+    )
+    result = json.loads(done.stdout)
+    assert [(one["label"], one["found"]) for one in result["targets"]] == [
+        ("cup", True),
+        ("toilet", False),
+    ]
+    assert result["poses"] == "tf"

@@ -31,11 +31,16 @@ BOXES = Scene([*room(), *lidded_box(1.7, 0.5, "red"), *lidded_box(1.7, -0.5, "bl
         ("Before you go to the sofa, visit the fridge", ["fridge", "sofa"]),
         ("get the watering can and water the plant", ["watering can", "plant"]),
         ("go to the red box, not the chair", ["red box"]),
+        ("um go too the cuoch and come back", ["couch", "starting point"]),
+        ("find the chair next to the sofa", ["chair (near sofa)"]),
+        ("any chair, but not the red one", ["chair (not red)"]),
+        ("the door on the left", ["door (left)"]),
+        ("I need to do the laundry", ["washing machine"]),
         ("go to the <image> sofa<end_of_utterance>", ["sofa"]),
     ],
 )
 def test_plans(perception, instruction, steps):
-    assert perception.plan(instruction) == steps
+    assert list(map(str, perception.plan(instruction))) == steps
 
 
 @pytest.mark.parametrize("instruction", ["what is 2+2?", "don't go to the sofa", "hello"])

@@ -1,13 +1,11 @@
-"""Real Gazebo, real nodes and real weights."""
+"""How a demo ends, with real Gazebo and real nodes. `test_wheel` runs one to its goal."""
 
 import json
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import psutil
-import pytest
 
 from rig import until
 
@@ -45,36 +43,15 @@ def alive(process):
         return False
 
 
-def test_water_the_plant(tmp_path):
-    demo = Demo(tmp_path)
-    status, result = demo.finish()
-    assert status == 0, demo.progress()
-    truth = result["truth"]
-    assert [arrival["kind"] for arrival in truth["arrivals"]] == ["watering can", "plant"]
-    assert (truth["success"], truth["false_arrivals"], truth["collisions"]) == (True, 0, 0)
-    assert {"events.jsonl", "mission-1.png"} <= {
-        file.name for file in Path(result["run_dir"]).iterdir()
-    }
-
-
-def test_an_absent_target_is_not_found(tmp_path):
-    demo = Demo(tmp_path, "go to the teapot", "--expect", "teapot")
-    status, result = demo.finish()
-    assert (status, result["outcome"]) == (1, "not_found"), demo.progress()
-    assert result["truth"] == {
-        "arrivals": [],
-        "collisions": 0,
-        "success": True,
-        "false_arrivals": 0,
-    }
-
-
 def test_two_demos_keep_apart_stay_on_loopback_and_leave_nothing_behind(tmp_path_factory):
     first, second = (
         Demo(tmp_path_factory.mktemp("demo"), text) for text in ("find a sofa", "find a bed")
     )
-    until(lambda: "plan: " in first.progress() and "plan: " in second.progress(), 300)
-    assert ("bed" in first.progress(), "sofa" in second.progress()) == (False, False)
+    first_names, second_names = (
+        {word for child in demo.children for word in child.cmdline() if word.startswith("__ns")}
+        for demo in (first, second)
+    )
+    assert len(first_names) == len(second_names - first_names) == 1
     # Gazebo's discovery socket is the one exception: it takes multicast, on loopback alone.
     listening = {c.laddr.ip for c in first.sockets() if c.laddr.port not in (10317, 10318)}
     assert listening == {"127.0.0.1"}
@@ -85,10 +62,9 @@ def test_two_demos_keep_apart_stay_on_loopback_and_leave_nothing_behind(tmp_path
     assert (status, result["outcome"]) == (1, "cancelled")
 
 
-@pytest.mark.parametrize("victim", ["gz sim", "gate_node"])
-def test_a_crash_ends_the_demo_with_one_line(tmp_path, victim):
+def test_a_crash_ends_the_demo_with_one_line(tmp_path):
     demo = Demo(tmp_path)
-    next(child for child in demo.children if victim in " ".join(child.cmdline())).kill()
+    next(child for child in demo.children if "gz sim" in " ".join(child.cmdline())).kill()
     assert demo.finish(30)[0] == 3
     assert "stopped" in demo.progress().splitlines()[-1]
     assert "Traceback" not in demo.progress()

@@ -1,7 +1,10 @@
+import json
+
 import numpy as np
 import pytest
 
-from vlm_nav.sim.scorer import score
+from vlm_nav.sim.scorer import Run, of_kinds, score
+from vlm_nav.sim.shortest import shortest_path
 from vlm_nav.sim.world import Placement, Thing, World
 
 WORLD = World(
@@ -17,7 +20,11 @@ AT_CAN, AT_PLANT = (1.2, 0, 0), (0, 1, np.pi / 2)
 
 def judge(poses, expected, outcome="succeeded", seconds=10):
     track = np.array([(n, *pose) for n, pose in enumerate([(0, 0, 0), *poses])])
-    return score(WORLD, track, track[1:, 0], [seconds] * len(track), outcome, expected)
+    return score(
+        WORLD,
+        Run(track, track[1:, 0], [seconds] * len(track), outcome),
+        expected and of_kinds(WORLD, expected),
+    )
 
 
 def test_arrivals_in_order_succeed():
@@ -51,3 +58,30 @@ def test_only_not_found_is_right_for_an_absent_target():
 def test_each_contact_counts_once_and_nothing_is_judged_without_expectations():
     truth = judge([(1.6, 0, 0), (1.62, 0, 0), AT_CAN, (2.05, -2, 0)], None)
     assert (truth["collisions"], truth["success"], truth["false_arrivals"]) == (2, None, None)
+
+
+def test_another_of_the_right_kind_is_a_false_arrival():
+    world = World(
+        **dict(WORLD) | {"objects": [*WORLD.objects, Thing(**dict(WORLD.objects[1]) | {"x": -2})]}
+    )
+    run = Run(np.array([(0, *AT_PLANT)]), [0], [1], "succeeded")
+    assert [score(world, run, [[n]])["false_arrivals"] for n in (1, 2)] == [0, 1]
+
+
+def test_thinking_counts_by_the_real_clock(tmp_path):
+    events = [(0, "start", {}), (3, "thought", {"since": 2, "seconds": 9}), (5, "arrival", {})]
+    events += [(9, "thought", {"since": 5, "seconds": 1}), (10, "end", {"outcome": "not_found"})]
+    lines = (
+        json.dumps({"time": t, "mission": 1, "event": kind} | more) + "\n"
+        for t, kind, more in events
+    )
+    (tmp_path / "events.jsonl").write_text("".join(lines))
+    assert Run.latest(tmp_path).durations == [13, 2]
+
+
+def test_the_shortest_path_goes_round_a_wall_and_takes_steps_in_turn():
+    box = [(-3, -4, 4, -4), (4, -4, 4, 4), (4, 4, -3, 4), (-3, 4, -3, -4)]
+    world = World(**dict(WORLD) | {"walls": [*box, (2.4, -4, 2.4, 2)]})
+    assert shortest_path(world, np.array([0, -3]), [[1]], 1) == pytest.approx(3.7, abs=0.15)
+    assert shortest_path(world, np.array([3, 0]), [[0]], 1) == pytest.approx(3.8, abs=0.4)
+    assert shortest_path(world, np.array([0, -3]), [[1], [0]], 1) > 3.9

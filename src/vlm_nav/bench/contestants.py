@@ -12,13 +12,13 @@ import transformers
 from sae_perception.attention import Guidance
 from sae_perception.categories import paint_categories
 from sae_perception.decoding.builtin import generate
-from sae_perception.hub import DETR_MODEL, SMALL_MODEL, model_folder
+from sae_perception.hub import DETR_MODEL, base_folder, model_folder
 from sae_perception.loading import pick_device
+from sae_perception.published import TOKENS, describing
 from sae_perception.regions import Box
 from sae_perception.saving import digest
 from sae_perception.stages import stage, timed
 from sae_perception.verdict import ACCEPT
-from vlm_nav.bench.prompt import TOKENS, describing
 from vlm_nav.camera import Frame
 from vlm_nav.projection import NoDepth, object_surface
 from vlm_nav.settings import Settings
@@ -41,7 +41,8 @@ class Ours:
     def look(self, frame: Frame, instruction: str, _: str) -> dict[str, Any]:
         """The perception node's two calls."""
         with timed() as seconds:
-            look = self._perception.look(frame, self._perception.plan(instruction))
+            steps = self._perception.plan(instruction)
+            look = self._perception.look(frame, [step.target for step in steps])
         boxes = [seen.box for seen in look.sightings if seen.verdict.confidence >= ACCEPT]
         return {"seconds": dict(seconds), "boxes": boxes} | _memory()
 
@@ -69,7 +70,10 @@ class Published:
         transformers.logging.disable_progress_bar()
         device = pick_device(settings.perception.device)
         dtype = torch.bfloat16 if device.type == "cuda" else torch.float32
-        vlm, detr = model_folder(settings.perception.model or SMALL_MODEL), model_folder(DETR_MODEL)
+        vlm, detr = (
+            base_folder(model_folder(settings.perception.model_name)),
+            model_folder(DETR_MODEL),
+        )
         self._model = transformers.AutoModelForImageTextToText.from_pretrained(
             vlm, dtype=dtype, attn_implementation={"text_config": "eager"}
         ).to(device)

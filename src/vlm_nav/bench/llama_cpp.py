@@ -16,7 +16,7 @@ from typing import Any
 import cv2
 
 from sae_perception.errors import InputError, SetupError
-from vlm_nav.bench.prompt import TOKENS, describing
+from sae_perception.published import TOKENS, describing
 from vlm_nav.camera import Frame
 from vlm_nav.processes import Supervisor
 

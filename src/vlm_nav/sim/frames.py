@@ -92,7 +92,9 @@ def export_frames(seeds: Iterable[int], folder: Path) -> int:
                 box = {"id": len(boxes), "image_id": n, "category_id": ids[kind]}
                 facts = {"visible": round(share, 2), "color": colour}
                 boxes.append(box | {"bbox": [x0, y0, x1 - x0, y1 - y0]} | facts)
-    categories = [{"id": n, "name": name, "synonyms": kinds()[name].also} for name, n in ids.items()]
+    categories = [
+        {"id": n, "name": name, "synonyms": kinds()[name].also} for name, n in ids.items()
+    ]
     files = {
         "instances.json": {"images": images, "annotations": boxes, "categories": categories},
         "splits.json": {"fit": [image["id"] for image in images], "eval": []},

@@ -107,7 +107,9 @@ class Home:
     ) -> Piece | None:
         """Put one in a free place that suits, if there is any."""
         stack = [
-            (k, str(self.random.choice(kinds()[k].models))) for k in (kinds()[name].stand, name) if k
+            (k, str(self.random.choice(kinds()[k].models)))
+            for k in (kinds()[name].stand, name)
+            if k
         ]
         size = catalogue_size(stack[0][1])
         for _ in range(100):

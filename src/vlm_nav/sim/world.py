@@ -4,6 +4,7 @@ import math
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 from scipy.spatial import KDTree
 
@@ -84,14 +85,19 @@ class World(BaseModel):
         corners = np.reshape(self.walls, (-1, 2))
         return corners.min(axis=0), corners.max(axis=0)
 
-    def wall_between(self, start: Points, end: Points) -> bool:
-        def side(a: Points, b: Points, c: Points) -> float:
-            return float(np.sign((b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])))
+    def wall_between(self, start: Points, end: Points) -> NDArray[np.bool_]:
+        """For two points, or for each pair in two arrays of them."""
 
-        return any(
-            side(a, b, start) != side(a, b, end) and side(start, end, a) != side(start, end, b)
-            for a, b in np.reshape(self.walls, (-1, 2, 2))
+        def side(a: Points, b: Points, c: Points) -> Points:
+            (x, y), (u, v) = np.moveaxis(b - a, -1, 0), np.moveaxis(c - a, -1, 0)
+            return np.asarray(np.sign(x * v - y * u))
+
+        a, b = np.reshape(self.walls, (-1, 2, 2)).swapaxes(0, 1)
+        start, end = start[..., None, :], end[..., None, :]
+        crossing = (side(a, b, start) != side(a, b, end)) & (
+            side(start, end, a) != side(start, end, b)
         )
+        return np.asarray(crossing.any(axis=-1))
 
 
 def demo_world(seed: int = 0) -> World:
