@@ -109,7 +109,7 @@ def bring_up(context: LaunchContext) -> list[Action]:
         view = {"arguments": ["-d", str(HERE / "go1.rviz")], "remappings": TF, "on_exit": None}
         actions.append(node("rviz2", "rviz2", {}, **view))
     for name, command in plan["commands"].items():
-        ends_all = None if name == "send" else Shutdown(reason=f"{name} ended")
+        ends_all = None if name in plan["bystanders"] else Shutdown(reason=f"{name} ended")
         output = {"both": "log"} if name == "send" else "screen"  # the mission logs the same
         actions.append(ExecuteProcess(cmd=command, name=name, output=output, on_exit=ends_all))
     return actions

@@ -19,24 +19,28 @@ from vlm_nav.reporting.report import write_report
 from vlm_nav.ros.client import Client, connected, summary
 from vlm_nav.settings import Settings
 from vlm_nav.sim.scorer import Expected, Run, score
-from vlm_nav.stack import Simulation, build_stack, nav2_command
+from vlm_nav.stack import BYSTANDERS, Simulation, build_stack, nav2_command
 
 
-@dataclass(frozen=True)
+@dataclass
 class Demo:
     client: Client
     simulation: Simulation
     folder: Path
+    run: Run | None = None
+    """The last one."""
 
     def follow(
         self, instruction: str, expected: Expected | None, show: Callable[[str], None]
     ) -> dict[str, Any]:
         result = summary(self.client.follow(instruction, show))
-        result["truth"] = score(self.simulation.world, Run.latest(self.folder), expected)
+        self.run = Run.latest(self.folder, self.run.number if self.run else 0)
+        result["truth"] = score(self.simulation.world, self.run, expected)
         stored = {
             "version": FORMAT_VERSION,
             "instruction": instruction,
             "seed": self.simulation.seed,
+            "mission": self.run.number,
         }
         with suppress(InputError):  # a full disk has already been reported, and ends no mission
             write_whole(self.folder / "result.json", json.dumps(stored | result, indent=2).encode())
@@ -84,7 +88,7 @@ def started(
 
         for name, command in commands.items():
             if not (shared and name in shared.children):
-                supervisor.start(name, command)
+                supervisor.start(name, command, vital=name not in BYSTANDERS)
         with connected(namespace, settings.mission.ready_timeout, check) as client:
             if simulation.pauses:
                 client.while_thinking(partial(supervisor.hold, "gazebo"))

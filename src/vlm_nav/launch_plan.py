@@ -16,7 +16,7 @@ from vlm_nav.language.instruction import cleaned
 from vlm_nav.provision.models import fetch_models
 from vlm_nav.reporting.record import default_run_dir
 from vlm_nav.settings import Settings, load_settings
-from vlm_nav.stack import Simulation, build_stack, write_nav2_parameters
+from vlm_nav.stack import BYSTANDERS, Simulation, build_stack, write_nav2_parameters
 
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
@@ -60,6 +60,7 @@ def plan(arguments: dict[str, str]) -> dict[str, Any]:
         stack.commands["send"] += ["--config", config, "--when-ready", "--", instruction]
     return {
         "commands": stack.commands,
+        "bystanders": [*BYSTANDERS, "send"],
         "env": stack.env,
         "namespace": namespace,
         "use_sim_time": use_sim_time,

@@ -34,15 +34,13 @@ class Pairing:
     def after(self, stamp: float) -> tuple[Any, Any, Any] | None:
         """The newest that belong together, if they are later than the stamp."""
         colors, depths, infos = (queue.copy() for queue in self.queues)
-        pairs = (
-            (color, depth, info)
-            for depth in reversed(depths)
-            if (taken := seconds(depth.header.stamp)) > stamp
-            for color in colors
-            if abs(seconds(color.header.stamp) - taken) <= MAX_SKEW
-            for info in infos
-        )
-        return next(pairs, None)
+        times = [seconds(color.header.stamp) for color in colors]
+        for depth in reversed(depths) if times and infos else ():
+            skews = np.subtract(times, taken := seconds(depth.header.stamp))
+            # While all colours are older, a better match may be on its way.
+            if taken > stamp and np.abs(skews).min() <= MAX_SKEW and skews.max() > -0.01:
+                return colors[np.abs(skews).argmin()], depth, infos[0]
+        return None
 
 
 def seconds(stamp: Any) -> float:

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import logging
 import os
 import signal
 import subprocess
@@ -40,6 +41,7 @@ class Supervisor:
         log_dir.mkdir(parents=True, exist_ok=True)
         self.log_dir, self.env = log_dir, env
         self.children: dict[str, subprocess.Popen[bytes]] = {}
+        self._vital: dict[str, bool] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -47,8 +49,8 @@ class Supervisor:
     def __exit__(self, *_: object) -> None:
         self.stop(*self.children)
 
-    def start(self, name: str, command: Sequence[str]) -> None:
-        parent = os.getpid()
+    def start(self, name: str, command: Sequence[str], vital: bool = True) -> None:
+        self._vital[name], parent = vital, os.getpid()
         with (self.log_dir / f"{name}.log").open("ab") as log:
             self.children[name] = subprocess.Popen(
                 command,
@@ -61,13 +63,17 @@ class Supervisor:
             )
 
     def check(self) -> None:
-        """Raise ProcessDied, with its last words, if any child has ended."""
-        for name, child in self.children.items():
+        """Raise ProcessDied, with its last words, if a vital child has ended."""
+        for name, child in list(self.children.items()):
             if (status := child.poll()) is not None:
                 log = self.log_dir / f"{name}.log"
                 lines = log.read_text(errors="replace").strip().splitlines()
                 cause = lines[-1] if lines and status > 0 else f"exit status {status}"
-                raise ProcessDied(f"{name} stopped: {cause} (see {log})")
+                error = ProcessDied(f"{name} stopped: {cause} (see {log})")
+                if self._vital[name]:
+                    raise error
+                logging.warning("%s", error)
+                self.stop(name)
 
     def hold(self, name: str, held: bool) -> None:
         _signal_groups([self.children[name]], signal.SIGSTOP if held else signal.SIGCONT)

@@ -1,6 +1,7 @@
 """The one configuration. YAML, `--set` and ROS parameters share its dotted names."""
 
 import difflib
+import json
 import math
 import re
 from collections.abc import Iterable, Mapping
@@ -108,9 +109,11 @@ class Search(Section):
     @classmethod
     def _as_text(cls, zones: Any) -> str:
         """A ROS parameter cannot be a list of lists, so YAML's lists become text."""
+        if isinstance(zones, str) and zones.lstrip().startswith("["):
+            zones = json.loads(zones)
         if isinstance(zones, list) and zones and isinstance(zones[0], list | str):
             zones = ";".join(map(str, zones))
-        return re.sub(r"[][()]", "", re.sub(r"] *] *, *\[|^ *\[ *]", ";", str(zones)))
+        return re.sub(r"[][()]", "", str(zones))
 
     @model_validator(mode="after")
     def _has_zones(self) -> Self:
@@ -139,6 +142,11 @@ class Recording(Section):
 class View(Section):
     window: bool = False
     file: str = ""
+
+    def check_file(self) -> None:
+        file = Path(self.file).expanduser()
+        if self.file and (file.exists() or not file.parent.is_dir()):
+            raise InputError(f"view.file must be a new file in a folder that exists, not {file}")
 
 
 class Mission(Section):

@@ -19,6 +19,8 @@ from vlm_nav.settings import Network, Settings, read_yaml
 if TYPE_CHECKING:
     from vlm_nav.sim.world import World
 
+BYSTANDERS = ("recorder", "viewer")
+"""The robot goes on without these."""
 QUIET_THREADS = {"OPENBLAS_NUM_THREADS": "1", "OMP_WAIT_POLICY": "PASSIVE"}
 """Idle worker threads must sleep, not spin: the nodes and the simulator share few cores."""
 
@@ -77,6 +79,7 @@ def build_stack(
     """Write what the processes need into the run's folder."""
     if simulation:
         settings, use_sim_time = simulated(settings), True
+    settings.view.check_file()
     settings = settings.updated({"mission.run_dir": str(folder)})
     config = folder / "config"
     config.mkdir(exist_ok=True)

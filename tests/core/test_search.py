@@ -163,3 +163,15 @@ def test_searches_the_rooms_of_a_real_laboratory(tmp_path, data):
     assert robot.distance_to(cup) > 4
     assert robot.follow("cup").code == Code.NONE
     assert robot.distance_to(cup) < 1
+
+
+def test_come_back_on_its_own_undoes_the_last_instruction(tmp_path):
+    robot = FlatRobot(tmp_path, two_rooms(), [BEHIND_THE_WALL])
+    assert robot.follow(START).code == Code.BAD_INSTRUCTION
+    assert [robot.follow(step).code for step in ("cup", START)] == [Code.NONE] * 2
+    assert robot.true.distance_to((0, 0)) < 0.1
+
+
+def test_next_to_does_not_hold_through_a_wall(tmp_path):
+    robot = FlatRobot(tmp_path, two_rooms(), [Item.at("chair", 2.2, -1), Item.at("sofa", 2.9, -1)])
+    assert robot.follow(Step("chair", "near", "sofa")).code == Code.NOT_FOUND

@@ -60,3 +60,9 @@ def test_every_setting_is_documented():
         for name in Settings().dotted()
     }
     assert [name for name in names if f"`{name}`" not in manual] == []
+
+
+@pytest.mark.parametrize("text", ["[[0,0,1,1],[[4,4],[5,4],[5,5]]]", "0 0 1 1; 4,4 5,4 5,5"])
+def test_keep_out_zones_stay_apart_as_text(text):
+    zones = load_settings(None, [f"search.keep_out={text}"]).search.zones
+    assert zones == [[(0, 0), (1, 0), (1, 1), (0, 1)], [(4, 4), (5, 4), (5, 5)]]

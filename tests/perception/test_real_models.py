@@ -32,6 +32,13 @@ BOXES = Scene([*room(), *lidded_box(1.7, 0.5, "red"), *lidded_box(1.7, -0.5, "bl
         ("get the watering can and water the plant", ["watering can", "plant"]),
         ("go to the red box, not the chair", ["red box"]),
         ("um go too the cuoch and come back", ["couch", "starting point"]),
+        ("go to the sofa but stay off the rug", ["sofa"]),
+        ("never mind the sofa, go to the lamp", ["lamp"]),
+        ("go to the sofa and make it quick, then the lamp", ["sofa", "lamp"]),
+        ("go to the sofa, finish at the tv, then come back", ["sofa", "tv", "starting point"]),
+        ("could you please come back to where you started", ["starting point"]),
+        ("go to the kitchen and come back", ["kitchen", "starting point"]),
+        ("the chair near the table by the window", ["chair (near table)"]),
         ("find the chair next to the sofa", ["chair (near sofa)"]),
         ("any chair, but not the red one", ["chair (not red)"]),
         ("the door on the left", ["door (left)"]),
@@ -43,7 +50,16 @@ def test_plans(perception, instruction, steps):
     assert list(map(str, perception.plan(instruction))) == steps
 
 
-@pytest.mark.parametrize("instruction", ["what is 2+2?", "don't go to the sofa", "hello"])
+@pytest.mark.parametrize(
+    "instruction",
+    [
+        "what is 2+2?",
+        "don't go to the sofa",
+        "hello",
+        "avoid the oven",
+        "go to the sofa, actually no",
+    ],
+)
 def test_what_names_no_target_is_refused(perception, instruction):
     with pytest.raises(InputError, match="nothing to go to"):
         perception.plan(instruction)

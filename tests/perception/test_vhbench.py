@@ -51,7 +51,7 @@ def test_of_a_pair_and_its_mirror_image_exactly_one_is_an_error(tmp_path):
         results["mine"]["blank_error"],
     ) == (0.5, 0.5)
     assert vhbench.chart(results).startswith(b"\x89PNG")
-    all_wrong = {"a.png": np.array(rows["mine"]["a.png"]) * [1, 0, 1] + [0, 1, 0]}
+    all_wrong = {key: np.array(own) * [1, 0, 1] + [0, 1, 0] for key, own in rows["mine"].items()}
     assert paired(vhbench.error_rates(["colour"]), rows["mine"], all_wrong)["all"] == -0.5
     assert vhbench.evaluate_yes_or_no(run, read_yes_or_no(other, tmp_path))["accuracy"] == 0.5
     file.write_text('{"image": "a.png", "real": "x"}')

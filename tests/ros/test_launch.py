@@ -9,7 +9,7 @@ import pytest
 
 from rig import RED, Codes, Rig, until
 from scene import distance_to
-from vlm_nav.sim.scorer import score_run
+from vlm_nav.sim.scorer import Run, of_kinds, score
 from vlm_nav.sim.world import demo_world
 
 pytestmark = pytest.mark.skipif(not find_spec("nav2_simple_commander"), reason="needs Nav2")
@@ -44,7 +44,7 @@ def test_missions_in_gazebo(tmp_path, instruction, expected, seed, namespace):
         finally:
             launch.kill()
     [folder] = (tmp_path / "runs").iterdir()
-    truth = score_run(demo_world(seed), folder, expected)
+    truth = score(world := demo_world(seed), Run.latest(folder), of_kinds(world, expected))
     assert (truth["success"], truth["false_arrivals"], truth["collisions"]) == (True, 0, 0), (
         log.read_text()
     )

@@ -148,7 +148,7 @@ def pope(
 
     chosen = list(METHODS) if methods == "all" else _split(methods)
     check_request(PROMPT, chosen, TOKENS)
-    questions, other = read_questions(data, limit), against and _rows_in(against)
+    questions, other = read_questions(data, limit), against and _rows_in(against, out / "pope.json")
     run = _run(load(), out)
     from sae_perception.evaluation.pope import FIGURES, evaluate_pope
 
@@ -184,10 +184,11 @@ def vhbench(
         raise InputError(
             f"the perplexity rule takes the untouched model: use greedy, not {method!r}"
         )
-    coco, other = Coco(data), against and _rows_in(against)
-    files = {
-        file.stem: file for name in ("vhbench", "caption_pairs") for file in files_named(data, name)
-    }
+    coco, other = Coco(data), against and _rows_in(against, out / "vhbench.json")
+    found = [file for name in ("vhbench", "caption_pairs") for file in files_named(data, name)]
+    if (out / "vhbench.json").resolve() in map(Path.resolve, found):
+        raise InputError("the result would replace vhbench.json in the data; choose another --out")
+    files = {str(file.relative_to(data).with_suffix("")): file for file in found}
     questions = {
         k: v for f in files_named(data, "autohallusion") for k, v in read_yes_or_no(f, data).items()
     }
@@ -201,6 +202,8 @@ def vhbench(
     }
     if not (sets := {name: pairs for name, pairs in sets.items() if pairs}) and not questions:
         raise InputError(f"{data} has no caption pairs to score")
+    if other and not other.keys() & sets.keys():
+        raise InputError(f"{against} has none of these sets: {', '.join(sets)}")
     run, lines = _run(load(), out), []
     from sae_perception.evaluation import vhbench as rule
     from sae_perception.evaluation.intervals import paired
@@ -248,10 +251,12 @@ def build_pairs(
     show(dict(counts), [f"{count} {category}" for category, count in counts.items()], as_json)
 
 
-def _rows_in(file: Path) -> Any:
+def _rows_in(file: Path, result: Path) -> Any:
     from sae_perception.evaluation.coco import in_format
     from sae_perception.evaluation.files import read_json
 
+    if file.resolve() == result.resolve():
+        raise InputError(f"the result would replace {file}; choose another --out")
     with in_format(file, "a result's"):
         return dict(read_json(file)["rows"])
 

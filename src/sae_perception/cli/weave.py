@@ -1,5 +1,6 @@
 """The `sae weave` commands."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -63,7 +64,14 @@ def train(
     for name, value, known in (("stage", stage, STAGES), ("fusion", fusion, FUSIONS)):
         if value not in known:
             raise InputError(f"unknown {name} {value!r}; use {', '.join(known)}")
-    if (out / "config.json").exists() and not (out / "training.safetensors").exists():
+    if start and (recipe, fusion, experts, top_k) != ("small", "routed", "", None):
+        raise InputError(
+            "--start keeps its model's recipe, fusion, experts and top k; leave them out"
+        )
+    if not math.isfinite(rate or 0):
+        raise InputError(f"--rate must be a number, not {rate}")
+    taken = any((out / name).exists() for name in ("config.json", "model.safetensors", "base"))
+    if taken and not (out / "training.safetensors").exists():
         raise InputError(f"{out} holds a model, which is not overwritten")
     lessons, held_out = read_lessons(data, images), validate and read_lessons(validate, images)
     import torch

@@ -20,6 +20,7 @@ from sae_perception.evaluation.pope import ANSWER_TOKENS, means_yes
 from sae_perception.evaluation.run import Run
 from sae_perception.questions import DESCRIBING
 from sae_perception.regions import Image
+from sae_perception.saving import digest
 from sae_perception.vlm import Vlm
 
 PairSets = Mapping[str, Mapping[Path, list[Pair]]]
@@ -49,7 +50,8 @@ def evaluate_pairs(run: Run, sets: PairSets) -> tuple[dict[str, Any], dict[str, 
     for name, pairs in sets.items():
         names = categories_of(pairs)
         rows = {
-            image.name: [
+            # Two runs are paired by this key, so only on the very same items.
+            f"{image.parent.name}/{image.name} {digest(own, names)}": [
                 [
                     names.index(p.category),
                     *np.greater(scores[image][p.real], scores[image][p.hallucinated]).tolist(),
@@ -59,7 +61,8 @@ def evaluate_pairs(run: Run, sets: PairSets) -> tuple[dict[str, Any], dict[str, 
             for image, own in pairs.items()
             if image in scores
         }
-        results[name], kept[name] = _scored(names, list(rows.values())), rows
+        if rows:
+            results[name], kept[name] = _scored(names, list(rows.values())), rows
     return results, kept
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from sae_perception.errors import InputError
@@ -31,26 +31,31 @@ class Checkpoint:
         facts = {"version": FORMAT_VERSION, "run": self._run, "step": str(step)}
         write_whole(self._file, save(tensors, facts))
 
-    @torch.no_grad()
-    def restore(self) -> int:
-        """Returns the steps done."""
+    def check(self) -> int:
+        """Returns the steps done. Raises InputError if the file is not of this run."""
         if not self._file.exists():
             return 0
-        state: dict[int, dict[str, Any]] = {}
         try:
             with safe_open(self._file, "pt") as stored:
-                if (facts := stored.metadata())["run"] != self._run:
-                    raise InputError(
-                        f"{self._file.parent} holds a run with other data or settings; "
-                        "choose another --out"
-                    )
-                for key in stored.keys():  # noqa: SIM118
-                    if key in self._weights:
-                        self._weights[key].copy_(stored.get_tensor(key))
-                    else:
-                        _, number, name = key.split("/")
-                        state.setdefault(int(number), {})[name] = stored.get_tensor(key)
+                facts = stored.metadata() or {}
         except SafetensorError as error:
             raise InputError(f"{self._file} is damaged: {error}") from None
-        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})
+        if facts.get("run") != self._run:
+            raise InputError(
+                f"{self._file.parent} holds a run with other data or settings, or of other code; "
+                "choose another --out"
+            )
         return int(facts["step"])
+
+    @torch.no_grad()
+    def restore(self) -> int:
+        state: dict[int, dict[str, Any]] = {}
+        done = self.check()
+        for key, value in load_file(self._file).items() if done else ():
+            if key in self._weights:
+                self._weights[key].copy_(value)
+            else:
+                _, number, name = key.split("/")
+                state.setdefault(int(number), {})[name] = value
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})
+        return done

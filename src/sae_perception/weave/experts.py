@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from sae_perception.errors import InputError
+from sae_perception.errors import InputError, first_line
 from sae_perception.hub import model_folder
 from sae_perception.loading import load_pretrained
 
@@ -41,7 +41,10 @@ class Expert(nn.Module):
     def __init__(self, spec: ExpertSpec, pretrained: bool = True) -> None:
         super().__init__()
         self.spec = spec
-        self.encoder = (_timm_encoder if spec.timm else _transformers_encoder)(spec, pretrained)
+        try:
+            self.encoder = (_timm_encoder if spec.timm else _transformers_encoder)(spec, pretrained)
+        except (RuntimeError, TypeError, ValueError) as error:
+            raise InputError(f"cannot build the expert {spec.name}: {first_line(error)}") from None
         self.eval().requires_grad_(False)
 
     def forward(self, rgb: Tensor, scale: float = 1.0) -> Tensor:

@@ -12,7 +12,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from sae_perception.closeups import QuickCloseups, closeups_for, regridded
-from sae_perception.errors import InputError
+from sae_perception.errors import InputError, ModelError
 from sae_perception.images import as_rgb, opened
 from sae_perception.loading import fingerprint
 from sae_perception.regions import Box
@@ -108,7 +108,10 @@ class Features:
             return {"grid": as_grid(patches), "summary": summary}, pixels
         with opened(lesson.image) as stored:
             shrunk = max(image.shape) / max(stored.size)
-        box = Box.clipped([shrunk * edge for edge in lesson.box], image.shape)
+        try:
+            box = Box.clipped([shrunk * edge for edge in lesson.box], image.shape)
+        except ModelError as error:
+            raise InputError(f"{lesson.image}: {error}") from None
         if lesson.closeup == "crop":
             grid, pixels = self._closeups.crop_grid(image, box)
         else:

@@ -18,7 +18,7 @@ from tqdm import tqdm
 from sae_perception import int8
 from sae_perception.errors import ModelError
 from sae_perception.loading import pick_dtype, reuse_freed_memory
-from sae_perception.saving import digest
+from sae_perception.saving import code_digest, digest
 from sae_perception.vlm import Vlm
 from sae_perception.weave.checkpoints import Checkpoint
 from sae_perception.weave.features import Features
@@ -69,8 +69,12 @@ class Trainer:
         batches = list(_batches(lessons, schedule))
         weights = {name: w for name, w in model.named_parameters() if w.requires_grad}
         optimizer = torch.optim.AdamW(weights.values(), schedule.rate, weight_decay=0, fused=True)
-        run = digest(schedule, self._start, weaver.fusion, lessons)
+        sizes = [
+            image.stat().st_size for image in dict.fromkeys(one.image for one in lessons) if image
+        ]
+        run = digest(schedule, self._start, weaver.fusion, lessons, sizes, code_digest())
         checkpoint = Checkpoint(out / "training.safetensors", run, weights, optimizer)
+        checkpoint.check()
         self._prepare(list(dict.fromkeys(lesson for batch in batches for lesson in batch)))
         done, top_k, save_at, losses = checkpoint.restore(), weaver.top_k, 0.0, []
         steps = range(done, len(batches))

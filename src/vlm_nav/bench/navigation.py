@@ -72,23 +72,22 @@ def run_benchmark(
 
 
 def _episode(demo: Demo, episode: Episode, revisit: bool) -> dict[str, Any]:
-    result = _followed(demo, episode.instruction, episode.expected)
-    run = Run.latest(demo.folder)
+    run, result = _followed(demo, episode)
     row = verdicts.judged(episode, run, result)
     write_whole(demo.folder / "truth.png", verdicts.picture(episode, run))
     if revisit:
         row["revisit"] = None
         if again := verdicts.revisiting(episode, run):
-            result = _followed(demo, again.instruction, again.expected)
-            row["revisit"] = verdicts.judged(again, Run.latest(demo.folder), result)
+            row["revisit"] = verdicts.judged(again, *_followed(demo, again))
     return row
 
 
-def _followed(demo: Demo, instruction: str, expected: list[list[int]]) -> dict[str, Any]:
-    result = demo.follow(instruction, expected, lambda _: None)
+def _followed(demo: Demo, episode: Episode) -> tuple[Run, dict[str, Any]]:
+    result = demo.follow(episode.instruction, episode.expected, lambda _: None)
     if result["outcome"] == "cancelled":  # by Ctrl-C, so it is no result
         raise KeyboardInterrupt
-    return result
+    assert demo.run
+    return demo.run, result
 
 
 def _perception(settings: Settings, namespace: str, out: Path, pauses: bool) -> Supervisor:

@@ -23,8 +23,10 @@ def judged(episode: Episode, run: Run, result: dict[str, Any]) -> dict[str, Any]
     truth, shortest, spl = score(episode.world, run, episode.expected), None, None
     if all(episode.expected):
         start = run.track[0, 1:3] if len(run.track) else episode.world.start.pose.xy
-        shortest = round(min(shortest_path(episode.world, start, episode.expected, REACH), 999), 2)
-        spl = round(truth["success"] * min(1, (shortest + 1e-6) / (run.metres + 1e-6)), 4)
+        length, spl = shortest_path(episode.world, start, episode.expected, REACH), 0.0
+        if np.isfinite(length):  # one that cannot be done stays in, as a failure
+            shortest = round(length, 2)
+            spl = round(truth["success"] * min(1, (length + 1e-6) / (run.metres + 1e-6)), 4)
     return (
         {"seed": episode.seed, "sort": episode.sort, "instruction": episode.instruction}
         | {name: result[name] for name in ("outcome", "message")}
@@ -63,7 +65,7 @@ def revisiting(episode: Episode, run: Run) -> Episode | None:
         if (
             len(objects) == 1
             and in_plain_view(world, run, objects[0])
-            and shortest_path(world, run.track[-1, 1:3], [objects], REACH) >= LEAST_REVISIT
+            and LEAST_REVISIT <= shortest_path(world, run.track[-1, 1:3], [objects], REACH) < np.inf
         ):
             return replace(
                 episode, sort="revisit", instruction=f"go to the {name}", expected=[objects]

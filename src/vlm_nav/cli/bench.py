@@ -8,7 +8,7 @@ import typer
 
 from sae_perception.errors import InputError
 from sae_perception.terminal import Json, new_app, show, table
-from vlm_nav.cli.options import enter_ros, say, with_settings
+from vlm_nav.cli.options import enter_ros, require_simulator, say, with_settings
 
 if TYPE_CHECKING:
     from vlm_nav.settings import Settings
@@ -38,6 +38,7 @@ def nav(
     chosen = parse_seeds(seeds)
     given = {"perception.pipeline": pipeline or None, "navigation.navigator": navigator or None}
     settings = settings.for_rendered_images().updated(given)
+    require_simulator()
     enter_ros()
     from vlm_nav.bench.navigation import run_benchmark
 
@@ -59,6 +60,7 @@ def perception(
 ) -> None:
     """Score single rendered frames: what is found, and what is accepted wrongly."""
     chosen = parse_seeds(seeds)
+    require_simulator()
     from vlm_nav.bench.looks import score_looks
 
     result = score_looks(chosen, frames, settings.for_rendered_images(), out)
@@ -101,6 +103,7 @@ def speed(
     as_json: Json = False,
 ) -> None:
     """Time a look against the published pipeline on stock transformers, in turns."""
+    require_simulator()
     from vlm_nav.bench.speed import compare, summary
 
     result = compare(settings, frames, seed, llama_cpp, alone, out)
@@ -114,6 +117,7 @@ def frames(
     as_json: Json = False,
 ) -> None:
     """Render generated homes into a COCO data set, for `sae calibrate` and `sae weave data`."""
+    require_simulator()
     from vlm_nav.sim.frames import export_frames
 
     chosen = parse_seeds(seeds)

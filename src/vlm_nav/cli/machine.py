@@ -8,7 +8,7 @@ import typer
 
 from sae_perception.errors import UserFacingError
 from sae_perception.terminal import Json, show
-from vlm_nav.cli.options import Namespace, enter_ros, with_settings
+from vlm_nav.cli.options import Namespace, enter_ros, require_simulator, with_settings
 
 if TYPE_CHECKING:
     from vlm_nav.settings import Settings
@@ -20,6 +20,7 @@ app = typer.Typer()
 @with_settings
 def setup(settings: "Settings", as_json: Json = False) -> None:
     """Fetch the models, Gazebo and its furniture, and build the ROS messages."""
+    require_simulator()
     from vlm_nav.provision.furniture import furniture_libraries
     from vlm_nav.provision.gazebo import gazebo_prefix
     from vlm_nav.provision.messages import ros_environment

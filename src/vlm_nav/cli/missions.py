@@ -12,7 +12,15 @@ import typer
 
 from sae_perception.errors import InputError
 from sae_perception.terminal import Json, show
-from vlm_nav.cli.options import Instruction, Namespace, Runs, enter_ros, say, with_settings
+from vlm_nav.cli.options import (
+    Instruction,
+    Namespace,
+    Runs,
+    enter_ros,
+    require_simulator,
+    say,
+    with_settings,
+)
 from vlm_nav.language.instruction import cleaned
 
 if TYPE_CHECKING:
@@ -61,6 +69,7 @@ def demo(
         }
     )
     settings = settings.for_rendered_images()
+    require_simulator()
     enter_ros()
     from vlm_nav.demo import private_namespace, started
     from vlm_nav.provision.models import fetch_models

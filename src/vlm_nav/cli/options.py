@@ -2,11 +2,13 @@
 
 import os
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sae_perception.errors import SetupError
 from sae_perception.terminal import sharing
 
 if TYPE_CHECKING:
@@ -34,6 +36,13 @@ with_settings = sharing("settings", _settings)
 
 def say(message: str) -> None:
     print("".join(filter(str.isprintable, message)), file=sys.stderr, flush=True)
+
+
+def require_simulator() -> None:
+    if not all(map(find_spec, ("trimesh", "rattler", "xacro"))):
+        raise SetupError(
+            'the simulator is missing; pip install "vlm-nav[sim]", or [gazebo] beside a ROS 2'
+        )
 
 
 def enter_ros(settings: "Settings | None" = None) -> None:

@@ -24,6 +24,7 @@ _NEGATED = re.compile(
     rf"\bwithout\b.*?(?={_END}|\b(?:{_GO})\b)"
     r"|\b(?:rather than|instead of|forget|never mind|other than)\b.*?(?=,|" + _END + r")"
     r"|\b(?:\w+n't|dont|cannot|not|never|no need|avoid\w*|ignor\w+|skip\w*|except|bypass"
+    r"|(?:stay|keep)\w* (?:off|out)|watch out|careful|beware|mind(?= the)"
     rf"|(?:away|apart|aside) from|clear of|leave(?= \w+ \w+ (?:alone|out)))\b.*?(?={_END})"
 )
 # Idioms that only look like prohibitions or words of time, and what they mean.

@@ -40,8 +40,9 @@ _POINTING = re.compile(
     rf"|\bwhere you|\b(?:have|take) a look|\b(?:go|come)(?: and)? (?:look|see|check|over)\b"
 )
 _CORRECTION = re.compile(
-    r"\b(?:scratch that|no (?:, )?wait|wait (?:, )?no|i meant?|make (?:it|that)|actually (?:, )?no"
-    r"|no (?:, )?(?:actually|sorry)|never ?mind|cancel that|on second thoughts?|change of plans?)\b"
+    r"\b(?:scratch that|no (?:, )?wait|wait (?:, )?no|i meant?|actually (?:, )?no"
+    r"|make (?:it|that)(?= the| an?\b| my)|never ?mind(?! the| my)"
+    r"|no (?:, )?(?:actually|sorry)|cancel that|on second thoughts?|change of plans?)\b"
 )
 _OOPS = "#"
 _ORDINALS = ("first", "second", "third", "fourth")
@@ -67,8 +68,9 @@ class Parsed(NamedTuple):
 
 
 def parsed(words: list[str], is_thing: Callable[[str, bool], bool]) -> Parsed:
-    text, mentions = marked(_CORRECTION.sub(f" {_OOPS} ", " ".join(words)).split(), is_thing)
-    text = _corrected(qualified(without_idioms(text), mentions))
+    corrections = _CORRECTION.sub(f" {_OOPS} ", " ".join(words)).split()
+    text, mentions = marked(corrections, is_thing)
+    text = _corrected(qualified(without_idioms(text), mentions), mentions)
     clauses = clauses_in_order(text)
     allowed = _numbers(" ".join(clauses))
     roles = dict(_roles(text))
@@ -87,27 +89,36 @@ def parsed(words: list[str], is_thing: Callable[[str, bool], bool]) -> Parsed:
         is_work = any(numbers) and not is_only_motion(re.sub(MARK, "it", clause))
         spelt = re.sub(MARK, lambda match: f"the {mentions[int(match[1])].noun}", clause)
         goals += [(n, spelt * (is_work and len(numbers) == 1)) for n in numbers]
-    goals.sort(key=lambda goal: _rank(text, goal[0]))
+    if goals:  # coming back stays last, if that is where it was
+        goals.sort(
+            key=lambda goal: (
+                _rank(text, goal[0]) + 2 * (goal[0] == 0 == _numbers(text)[-1] == allowed[-1])
+            )
+        )
     goals = goals[::-1] if re.search(r"\breverse\b|\bbackwards\b", text) else goals
     refused = (
         _QUESTION.search(text)
         or _BEYOND.search(text)
-        or re.match(r"(?:please )?(?:don't|do not|never)", text)
+        or re.match(r"(?:please )?(?:don't|do not|never|avoid|stay|keep|mind|watch|skip)\b", text)
+        or _OOPS in corrections
     )
     return Parsed(
         [Goal(_step(mentions[n]), work) for n, work in goals]
-        if any(wanted) or len(words) < 9
+        if any(wanted)
+        or not re.search(r"\b(?:i|we|he|she|they|it)(?:'\w+| \w+)? go to the thing0", text)
         else [],
         not refused or bool(_OWN_DOING.search(text)),
     )
 
 
-def _corrected(text: str) -> str:
-    """Less each thing that the speaker takes back and replaces."""
+def _corrected(text: str, mentions: list[Mention]) -> str:
+    """Less each thing that the speaker takes back."""
     before, said, after = text.rpartition(_OOPS)
     if not said:
         return text
-    for retracted in _numbers(before := _corrected(before))[-1:] if _numbers(after) else ():
+    if any(mentions[n].is_pronoun for n in _numbers(after)[:1]):  # "I mean the red one"
+        return f"{_corrected(before, mentions)} , {after}"
+    for retracted in _numbers(before := _corrected(before, mentions))[-1:]:
         before = re.sub(rf"the thing{retracted}\b", "", before)
     return f"{before} ; go to {after}"
 

@@ -13,10 +13,15 @@ from vlm_nav.language.instruction import cleaned
 from vlm_nav.language.knowledge import Knowledge
 from vlm_nav.language.lexicon import ROOMS
 from vlm_nav.language.parsing import parsed
-from vlm_nav.language.step import Step
+from vlm_nav.language.step import START, Step
 from vlm_nav.language.tidying import tidied
 
 MAX_STEPS = 12
+_UNCLEAR = re.compile(
+    r"\b(?:opposite|across from|(?<=the )(?:second|third|fourth)(?= (?!stop|thing|place|,))"
+    r"|then (?:go to )?(?:the other|another))\b"
+)
+"""Walking to any one of the kind would be a guess."""
 
 
 class Planner:
@@ -32,9 +37,15 @@ class Planner:
         knowledge, text = self._knowledge, cleaned(instruction)
         words = tidied(text, knowledge.likeliest)
         goals, may_be_a_need = parsed(words, knowledge.is_thing)
-        if not goals:  # a room is a goal only where no thing is
-            goals = parsed(words, lambda noun, _: noun in ROOMS and "the" in words).goals
-            goals = goals * bool(re.search(r"\bto the\b", text.lower()))
+        if all(goal.step.target == START for goal in goals) and re.search(
+            r"\bto the\b", text, re.I
+        ):
+            # A room is a goal only where no thing is.
+            goals = parsed(words, lambda noun, _: noun in ROOMS).goals
+        if unclear := _UNCLEAR.search(" ".join(words)) if goals else None:
+            raise InputError(
+                f"{unclear[0]!r} does not tell the robot which; name a colour, or a neighbour"
+            )
         steps: list[Step] = []
         for step, work in goals:
             tool = work and knowledge.tool_for(work, work.replace(f"the {step.target}", "it"))

@@ -43,7 +43,7 @@ def qualified(text: str, mentions: list[Mention]) -> str:
             return match[0]
         if anchor and "," in match[0] and relation == "near" and re.search(r"ing by", match[0]):
             return match[0]  # "the sofa, stopping by the lamp"
-        if not mention.relation or mention.relation == relation:
+        if not mention.relation or (mention.relation == relation and not mention.anchor):
             mention.relation = "not-near" if match[2] else relation
             mention.anchor = anchor.noun if anchor else ""
         return f"the thing{match[1]}"
@@ -65,7 +65,8 @@ def qualified(text: str, mentions: list[Mention]) -> str:
     is_so = r"(?: [,.;])? (?:that's|that is|which is|that"
     is_so += r"|(?:(?:but|as long as|provided) )?it's|but|just)"
     text = re.sub(rf"{MARK}{is_so}{_NOT} (\w+)(?= [,.;!?]|$| please| and| then)", describe, text)
-    for relation, words in _WITH_ANCHOR.items():
+    text = re.sub(r"between (the thing\d+) and the thing\d+", r"near \1", text)
+    for relation, words in [*_WITH_ANCHOR.items()] * 2:  # "the cup on the desk by the door"
         pattern = rf"{MARK}{_LINK}{_NOT}{_LINK} (?:{words}) {MARK}"
         text = re.sub(pattern, lambda match: relate(match, relation), text)  # noqa: B023
     for relation, words in _ALONE.items():

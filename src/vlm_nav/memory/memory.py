@@ -70,6 +70,10 @@ class Memory:
         view.asked = [*view.asked, *labels][-MAX_OBJECTS:]
         self.add(view.viewpoint, look, fresh=False)
 
+    def pass_over(self, label: str) -> None:
+        for view in self.views:
+            view.asked = [*dict.fromkeys([*view.asked, label])][-MAX_OBJECTS:]
+
     def keep(self, thing: MapObject) -> None:
         self._made = thing.number = self._made + 1
         self.objects.append(thing)

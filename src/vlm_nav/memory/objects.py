@@ -93,7 +93,8 @@ class MapObject:
             return False
         return any(
             glimpse.confidence >= ACCEPT
-            if not glimpse.fresh or glimpse.place.distance_to(latest.place.xy) > APART
+            if glimpse.place.distance_to(latest.place.xy) > APART
+            or (not glimpse.fresh and glimpse.confidence >= SURE)
             else cramped and min(glimpse.confidence, latest.confidence) >= SURE
             for glimpse in earlier
         )

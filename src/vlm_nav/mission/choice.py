@@ -74,14 +74,17 @@ def answer_in_one_frame(step: Step, look: Look) -> dict[str, Any]:
 
 
 def _around(thing: MapObject) -> Disc:
-    return Disc(
-        thing.centre[:2],
-        math.dist(*(f(axis=0)[:2] for f in (thing.extent.min, thing.extent.max))) / 2 + NEXT_TO,
-    )
+    return Disc(thing.centre[:2], math.hypot(*np.ptp(thing.extent[:, :2], axis=0)) / 2 + NEXT_TO)
 
 
 def _holds(relation: str, thing: MapObject, anchor: MapObject) -> bool:
     gap = thing.gap(anchor.extent)
+    turns = (
+        Pose(*a.centre[:2]).bearing_to(a.seen_from.xy) - Pose(*a.centre[:2]).bearing_to(b.centre)
+        for a, b in ((thing, anchor), (anchor, thing))
+    )
+    if all(math.cos(turn) < -0.5 for turn in turns):  # back to back, as on the two sides of a wall
+        return False
     if relation == "on":  # the camera is too low to see most tops, so bases are compared
         return gap < TOUCHING and thing.extent[:, 2].min() > anchor.extent[:, 2].min() + 0.1
     if relation == "under":

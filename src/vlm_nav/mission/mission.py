@@ -16,10 +16,11 @@ from vlm_nav.memory.memory import Memory
 from vlm_nav.memory.objects import MapObject
 from vlm_nav.memory.storage import MemoryFile
 from vlm_nav.mission.approach import Approach
-from vlm_nav.mission.choice import Choice, choose
+from vlm_nav.mission.choice import NEXT_TO, Choice, choose
 from vlm_nav.mission.search import Disc, Search
 from vlm_nav.mission.senses import Senses
 from vlm_nav.navigation import Navigator
+from vlm_nav.navigation.costmap import UNKNOWN, Costmap
 from vlm_nav.reporting.record import Record
 from vlm_nav.settings import Settings
 
@@ -55,6 +56,8 @@ class Robot:
     record: Record
     memory: Memory
     memory_file: MemoryFile | None = None
+    set_out_from: Pose | None = None
+    """Where it was last given somewhere to go."""
 
 
 class Mission:
@@ -66,6 +69,7 @@ class Mission:
         )
         self._record, self._memory, self._file = robot.record, robot.memory, robot.memory_file
         self._report, self._trusting = report, self._settings.perception.pipeline != "full"
+        self._robot = robot
         self._steps: list[Step] = []
         self._done = self._looks = 0
         self._start = Pose()
@@ -84,6 +88,7 @@ class Mission:
             for step in self._steps:
                 self._senses.start_step()
                 self._attempts, self._set_aside, self._blocked = Counter(), {}, None
+                self._search.try_again()
                 self._come_back() if step.target == START else self._reach(step)
                 self._done += 1
         except MissionError as error:
@@ -106,6 +111,12 @@ class Mission:
             "planning", f"plan: {', then '.join(map(str, self._steps))}", labels=self._labels()
         )
         camera, self._start = self._senses.capture()[1].intrinsics, self._navigator.pose()
+        if self._steps[0].target != START:
+            self._robot.set_out_from = self._start
+        elif self._robot.set_out_from:  # "come back", said on its own
+            self._start = self._robot.set_out_from
+        else:
+            raise MissionError(Code.BAD_INSTRUCTION, "it has been nowhere to come back from")
         area = Disc(self._start.xy, self._settings.search.radius)
         self._search = Search(self._navigator, area, camera.horizontal_fov)
         self._approach = Approach(self._navigator, self._memory, self._settings, camera)
@@ -116,6 +127,7 @@ class Mission:
         exhausted = False
         while True:
             self._recall(step)
+            self._settle_anchors(step)
             thing, survey = self._choice(step)
             if not exhausted and any(self._explore(step, disc) for disc in survey):
                 continue
@@ -127,6 +139,19 @@ class Mission:
             else:
                 missing = MissionError(Code.NOT_FOUND, f"no {step} confirmed in {self._searched()}")
                 raise self._blocked or self._search.stuck or missing
+
+    def _settle_anchors(self, step: Step) -> None:
+        """A doubtful anchor beside a likely target decides which one is meant."""
+        things = self._memory.labelled(step.target, ACCEPT)
+        for anchor in self._memory.labelled(step.anchor):
+            beside = any(t.gap(anchor.extent) < NEXT_TO and not t.coincides(anchor) for t in things)
+            if beside and anchor.belief < ACCEPT and not self._attempts[anchor]:
+                self._attempts[anchor] += 1
+                try:
+                    self._confirm(anchor)
+                except MissionError as error:
+                    if error.code != Code.UNREACHABLE:
+                        raise
 
     def _is_worth_a_look(self, thing: MapObject) -> bool:
         """A faint lead waits until all else is seen, unless it is at hand."""
@@ -200,7 +225,11 @@ class Mission:
         if thing.is_confirmed() and self._approach.is_before(thing):
             return True
         behind_the_camera = Pose(-self._settings.camera.mount.x)
-        tried = [seen.place.compose(behind_the_camera) for seen in thing.glimpses if seen.fresh]
+        tried = [
+            seen.place.compose(behind_the_camera)
+            for seen in thing.glimpses
+            if seen.fresh or seen.confidence < SURE
+        ]
         views = advances = 0
         while views < VIEWS_TO_CONFIRM and thing in self._memory.objects:
             self._say(
@@ -254,21 +283,25 @@ class Mission:
                 with self._thinking():
                     look = self._senses.look(view.frame.unpacked(), step.labels, True)
                 self._memory.recall(view, step.labels, look)
-            for view in self._memory.views:  # the rest are not worth the wait
-                view.asked += [label] * (
-                    label not in view.asked and not self._memory.labelled(label, SURE)
-                )
+            else:  # the rest are not worth the wait
+                self._memory.pass_over(label)
 
     def _restore_memory(self) -> None:
-        if self._file and self._file.restore(self._memory, self._navigator.costmap()):
+        if self._file and self._file.restore(
+            self._memory, self._as_seen(self._navigator.costmap())
+        ):
             self._say("planning", f"recognised the map in {self._file.path}")
 
     def _save_memory(self) -> None:
         if self._file and self._looks and (costmap := self._navigator.last_costmap()):
             try:
-                self._file.save(self._memory, costmap)
+                self._file.save(self._memory, self._as_seen(costmap))
             except InputError as error:
                 self._say("warning", f"the memory was not saved: {error}")
+
+    def _as_seen(self, costmap: Costmap) -> Costmap:
+        """Keep-out zones are obstacles to the navigator, but no part of the place."""
+        return costmap.without(self._settings.search.zones, UNKNOWN)
 
     def _labels(self) -> list[str]:
         left = self._steps[self._done :]

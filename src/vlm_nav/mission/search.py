@@ -60,6 +60,10 @@ class Search:
         """Square metres that the views have covered."""
         return float(self._covered.sum() * CELL**2)
 
+    def try_again(self) -> None:
+        """Forget what could not be reached, as the robot may have got free since."""
+        self._barred, self._failures, self.stuck = [], 0, None
+
     def looked(self, camera: Pose, promise: dict[str, float]) -> None:
         """Note a view from the body's place along the camera's heading, and what it suggested."""
         self._done.append(camera)

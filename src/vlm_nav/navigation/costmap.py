@@ -99,12 +99,12 @@ class Costmap:
             self.widened(np.array([other.low, other.high])).over(other, Pose()) if other else self
         )
 
-    def without(self, zones: Sequence[ArrayLike]) -> "Costmap":
-        """With these polygons as obstacles."""
+    def without(self, zones: Sequence[ArrayLike], value: int = OCCUPIED) -> "Costmap":
+        """With these polygons as obstacles, or as another value."""
         cells = self.cells.copy()
         for zone in zones:
             corners = np.floor((np.asarray(zone) - self.low) / self.resolution).astype(np.int32)
-            cv2.fillPoly(cells.view(np.uint8), [corners], OCCUPIED)
+            cv2.fillPoly(cells.view(np.uint8), [corners], value % 256)
         return replace(self, cells=cells)
 
     def _search(self, start: Points) -> Any:

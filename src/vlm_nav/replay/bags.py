@@ -14,6 +14,7 @@ from mcap.stream_reader import StreamReader
 from rosbags.rosbag2 import Reader, ReaderError
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
+from zstandard import ZstdError
 
 from sae_perception.errors import InputError, first_line
 
@@ -43,7 +44,15 @@ class Bag:
                 for topic, kind, data in (_mcap if file.suffix == ".mcap" else _sqlite)(file):
                     if wanted(topic, kind):
                         yield topic, self._types.deserialize_cdr(data, kind)
-            except (OSError, McapError, ReaderError, SerdeError, sqlite3.Error) as error:
+            except (
+                OSError,
+                McapError,
+                ReaderError,
+                SerdeError,
+                sqlite3.Error,
+                KeyError,
+                ValueError,
+            ) as error:
                 raise InputError(f"cannot read {file}: {first_line(error)}") from None
 
 
@@ -59,7 +68,7 @@ def _mcap(file: Path) -> Iterator[tuple[str, str, bytes]]:
                     channels[record.id] = record.topic, kinds.get(record.schema_id, "")
                 elif isinstance(record, Message) and stream.peek(1):  # a last one may be cut short
                     yield *channels[record.channel_id], record.data
-        except (EndOfFile, struct.error):
+        except (EndOfFile, struct.error, ZstdError, RuntimeError):  # the last is lz4's
             logging.debug("%s ends early, as after a kill", file)
 
 

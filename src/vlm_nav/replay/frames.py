@@ -82,9 +82,9 @@ def _chosen(setting: str, camera: Camera, there: set[str], likely: set[str]) -> 
     """The topic that the setting names; or, if it is at its default, the only likely one."""
     wanted = "/" + getattr(camera, setting).strip("/")
     endings = (wanted, f"{wanted}/compressed", f"{wanted}/compressedDepth")
-    found = [
-        topic for ending in endings for topic in sorted(there) if f"/{topic}".endswith(ending)
-    ][:1]
+    exact = ([t for t in there if f"/{t.lstrip('/')}" == ending] for ending in endings)
+    in_a_namespace = ([t for t in there if t.endswith(ending)] for ending in endings)
+    found: list[str] = next(filter(None, [*exact, *in_a_namespace]), [])
     if not found and getattr(camera, setting) == getattr(Camera(), setting):
         found = [topic for topic in likely if topic.rpartition("/")[0] not in likely]
     if len(found) != 1:

@@ -29,7 +29,12 @@ def write_report(folder: Path) -> Path:
         grouped = [list(some) for _, some in groupby(events, lambda event: event["mission"])]
         missions = [_mission(folder, some) for some in grouped[-MAX_MISSIONS:]]
         result = folder / "result.json"
-        truth = json.loads(result.read_text()).get("truth") if result.exists() else None
+        stored = json.loads(result.read_text()) if result.exists() else {}
+        truth = (
+            stored.get("truth")
+            if events and stored.get("mission", 1) == events[-1]["mission"]
+            else None
+        )
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"cannot read the run in {folder}: {error}") from None
     if not missions:

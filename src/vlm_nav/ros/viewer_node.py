@@ -15,7 +15,7 @@ from nav_msgs.msg import Path as PathMsg
 from sensor_msgs.msg import Image, PointCloud2
 from visualization_msgs.msg import Marker, MarkerArray
 
-from sae_perception.errors import InputError, SetupError
+from sae_perception.errors import SetupError
 from vlm_nav import body
 from vlm_nav.dds import LOOPBACK
 from vlm_nav.messages import color_from
@@ -57,11 +57,8 @@ class ViewerNode(StackNode):
     def _sinks(self) -> list[Any]:
         sinks, view = [], self.settings.view
         if view.file:
-            if (file := Path(view.file).expanduser()).exists() or not file.parent.is_dir():
-                raise InputError(
-                    f"view.file must be a new file in a folder that exists, not {file}"
-                )
-            sinks.append(self._rerun.FileSink(file))
+            view.check_file()
+            sinks.append(self._rerun.FileSink(Path(view.file).expanduser()))
         if view.window or not view.file:
             with socket.create_server((LOOPBACK, 0)) as free:
                 port, parent = free.getsockname()[1], os.getpid()

@@ -30,11 +30,13 @@ class Run(NamedTuple):
     """The seconds of each step. Thinking counts by the real clock, the rest by the simulator's."""
     outcome: str
     looks: Sequence[float] = ()
+    number: int = 0
 
     @classmethod
-    def latest(cls, folder: Path) -> "Run":
+    def latest(cls, folder: Path, after: int = 0) -> "Run":
+        """`after` is the number of the mission before it, in case this one never began."""
         events = read_lines(folder / EVENTS_FILE)
-        events = [event for event in events if event["mission"] == events[-1]["mission"]]
+        events = [event for event in events if event["mission"] == events[-1]["mission"] > after]
         start, declared, end, looks = (
             [e["time"] for e in events if e["event"] == kind]
             for kind in ("start", "arrival", "end", "look")
@@ -47,7 +49,14 @@ class Run(NamedTuple):
         track = np.reshape(read_lines(folder / TRUTH_FILE), (-1, 4))
         track = track[track[:, 0] >= min([*start, *track[-1:, 0]], default=0)]
         outcome = next((e["outcome"] for e in events if e["event"] == "end"), "failed")
-        return cls(track, declared, durations.tolist(), outcome, looks)
+        return cls(
+            track,
+            declared,
+            durations.tolist(),
+            outcome,
+            looks,
+            events[-1]["mission"] if events else after,
+        )
 
     @property
     def metres(self) -> float:
