@@ -91,7 +91,7 @@ def geometry(frame):
     surface, view = np.array([[*goal, 0.3]]), Pose(46, 47.5)
     report(
         "a stand-off pose there",
-        lambda: stand_off(replace(rooms), start, surface, view, 0.7, 0.2).x,
+        lambda: stand_off(replace(rooms), start, surface, view, 0.7, (0.5, 0.9)).x,
         3,
     )
     return large

@@ -13,7 +13,8 @@ from vlm_nav.failures import Code, MissionError
 from vlm_nav.geometry import Pose, wrap
 from vlm_nav.language.step import Step
 from vlm_nav.memory.memory import Memory
-from vlm_nav.mission.mission import Mission, Robot
+from vlm_nav.mission.mission import Mission
+from vlm_nav.mission.robot import Robot
 from vlm_nav.navigation.costmap import FREE, OCCUPIED, UNKNOWN, Costmap
 from vlm_nav.reporting.record import Record
 from vlm_nav.settings import Settings
@@ -108,7 +109,9 @@ class FlatRobot:
             line = np.linspace(camera.pose.xy, nearest, 400)
             hidden = (self._opaque.cells[self._opaque.index(line)] == OCCUPIED).any()
             if 0.6 < ahead < self.sight and abs(left) < 0.68 * ahead and not hidden:
-                verdicts = (Verdict(t, item.name, self.confidence(item, t)) for t in targets)
+                verdicts = (
+                    Verdict(t, item.name, self.confidence(item, t), agreement=1.0) for t in targets
+                )
                 sightings += [
                     Sighting(v, Box(0, 0, 4, 4), points) for v in verdicts if v.confidence
                 ]

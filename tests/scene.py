@@ -93,7 +93,9 @@ def look_by_colour(frame, targets, _thorough=False):
         if target in COLOURS and (box := box_of(frame, target)):
             try:
                 sightings.append(
-                    Sighting(Verdict(target, target, 0.9), box, object_surface(frame, box))
+                    Sighting(
+                        Verdict(target, target, 0.9, agreement=1.0), box, object_surface(frame, box)
+                    )
                 )
             except NoDepth:
                 continue

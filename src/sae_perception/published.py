@@ -40,7 +40,7 @@ class PublishedFinder(Finder):
             text = vlm.text(generate(vlm, seen, [question], TOKENS, self.guidance)[0]).lower()
         queues, promise, words = self._likeliest(image, varied(regions), list(targets))
         verdicts = [
-            (region.box, Verdict(target, target, 1.0, detector_score=region.score))
+            (region.box, Verdict(target, target, 1.0, agreement=1.0, detector_score=region.score))
             for target in targets
             if split_attributes(target)[1] in text
             for region in (self._detections(regions, target) or queues.get(target, []))[:1]

@@ -15,7 +15,11 @@ RED = Scene([*room(), block(2.5, 0, colour="red")])
 def observe(memory, pose, scene=RED, confidence=0.8, target="red", name="red"):
     frame = scene.frame(pose)
     sightings = [
-        Sighting(Verdict(target, name, confidence), seen.box, seen.surface)
+        Sighting(
+            Verdict(target, name, confidence, agreement=float(name != "jug")),
+            seen.box,
+            seen.surface,
+        )
         for seen in look_by_colour(frame, ["red"]).sightings
         if confidence
     ]
@@ -35,6 +39,15 @@ def test_frames_from_one_spot_are_one_view_and_another_spot_adds_to_it():
     assert observe(memory, Pose(0.6)).belief > 0.85
     assert thing.is_confirmed()
     memory.age()
+    assert not thing.is_confirmed()
+
+
+def test_views_in_which_it_is_called_something_else_speak_against_it():
+    memory = Memory()
+    for n, name in enumerate(["red", "jug", "jug", "red"]):
+        thing = observe(
+            memory, Pose(0.35 * n), confidence=0.95 if name == "red" else 0.5, name=name
+        )
     assert not thing.is_confirmed()
 
 

@@ -23,7 +23,8 @@ from vlm_nav.geometry import STILL, Pose
 from vlm_nav.go1 import gait
 from vlm_nav.hazards import Hazards
 from vlm_nav.memory.memory import Memory
-from vlm_nav.mission import mission
+from vlm_nav.mission import robot as parts
+from vlm_nav.mission.mission import Mission
 from vlm_nav.navigation.costmap import OCCUPIED, Costmap
 from vlm_nav.navigation.follower import Follower
 from vlm_nav.navigation.mapping import Mapper
@@ -49,10 +50,10 @@ class Robot:
         self._sense()
 
     def follow(self, instruction, folder, record=None):
-        robot = mission.Robot(
+        robot = parts.Robot(
             self, self, SETTINGS, record or Record(folder, self.costmap), self.memory
         )
-        return mission.Mission(robot, lambda _: None).run(instruction)
+        return Mission(robot, lambda _: None).run(instruction)
 
     def now(self):
         return self.time

@@ -35,7 +35,7 @@ def guard():
 @pytest.fixture
 def sae(guard, monkeypatch, tmp_path):
     """The command, in this process and on the models that are loaded already."""
-    monkeypatch.setattr(cli, "_models", lambda *_: guard.models)
+    monkeypatch.setattr(cli.options.Loader, "__call__", lambda _: guard.models)
     monkeypatch.chdir(tmp_path)
 
     def call(*arguments, status=0):
@@ -189,7 +189,7 @@ def test_calibrating_another_model_lets_it_drive(guard, data, tmp_path, monkeypa
         "sae_perception.evaluation.measuring.plain", lambda _, s, *__: [caption] * len(s)
     )
     monkeypatch.setattr(calibrating, "TOKENS", 4)
-    monkeypatch.setattr(cli, "_models", lambda *_: models)
+    monkeypatch.setattr(cli.options.Loader, "__call__", lambda _: models)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     monkeypatch.setattr("sae_perception.evaluation.fitting.MIN_OF_EACH", 2)
     done = CliRunner().invoke(

@@ -9,6 +9,7 @@ from std_msgs.msg import Header
 
 from sae_perception.errors import InputError
 from scene import Scene, block, room
+from vlm_nav import messages
 from vlm_nav.geometry import Pose
 from vlm_nav.ros import images
 from vlm_nav.ros.obstacles_node import cloud_points
@@ -22,18 +23,18 @@ HEADER = Header(frame_id="camera_color_optical_frame")
 )
 def test_f17_f21_colour_comes_out_as_rgb(encoding, order):
     message = images.image_msg(FRAME.color[..., order], encoding, HEADER)
-    assert np.array_equal(images.color_from(message), FRAME.color)
+    assert np.array_equal(messages.color_from(message), FRAME.color)
 
 
 def test_f12_depth_in_either_unit_and_byte_order_and_with_padded_rows():
     padded = images.image_msg(np.full((4, 6), 2000, ">u2"), "16UC1", HEADER)
     padded.width, padded.is_bigendian = 5, 1
     metres = images.image_msg(np.full((4, 5), 2.0, np.float32), "32FC1", HEADER)
-    assert np.array_equal(images.depth_from(padded), images.depth_from(metres))
+    assert np.array_equal(messages.depth_from(padded), messages.depth_from(metres))
 
 
 def test_a_compressed_frame_keeps_depth_to_the_millimetre():
-    received = images.frame_from(*images.compressed(FRAME))
+    received = messages.frame_from(*images.compressed(FRAME))
     np.testing.assert_allclose(received.depth, FRAME.depth, atol=0.001)
     assert np.abs(received.color.astype(int) - FRAME.color).mean() < 2
     assert received.intrinsics == FRAME.intrinsics
@@ -42,7 +43,7 @@ def test_a_compressed_frame_keeps_depth_to_the_millimetre():
 def test_compressed_float_depth_is_inverse_depth():
     png = cv2.imencode(".png", np.array([[4041, 0]], np.uint16))[1].tobytes()
     data = array.array("B", struct.pack("<iff", 0, 10100, -1009) + png)
-    depth = images.depth_from(CompressedImage(format="32FC1; compressedDepth png", data=data))
+    depth = messages.depth_from(CompressedImage(format="32FC1; compressedDepth png", data=data))
     np.testing.assert_allclose(depth, [[2.0, np.nan]])
 
 
@@ -50,19 +51,19 @@ def test_f13_unaligned_depth_is_refused():
     color = images.image_msg(FRAME.color, "rgb8", HEADER)
     depth = images.image_msg(FRAME.depth, "32FC1", Header(frame_id="camera_depth_optical_frame"))
     with pytest.raises(InputError, match=r"camera_depth_optical_frame.*aligned"):
-        images.frame_from(color, depth, images.info_msg(FRAME.intrinsics, HEADER))
+        messages.frame_from(color, depth, images.info_msg(FRAME.intrinsics, HEADER))
 
 
 def test_f15_jpeg_depth_is_refused_with_the_fix():
     with pytest.raises(InputError, match=r"raw topic.*compressedDepth"):
-        images.depth_from(CompressedImage(format="16UC1; jpeg compressed"))
+        messages.depth_from(CompressedImage(format="16UC1; jpeg compressed"))
 
 
 def test_a_truncated_image_is_refused():
     message = images.image_msg(FRAME.color, "rgb8", HEADER)
     message.data = message.data[:-1]
     with pytest.raises(InputError, match="size"):
-        images.color_from(message)
+        messages.color_from(message)
 
 
 def test_a_point_cloud_with_other_fields():

@@ -62,7 +62,7 @@ def test_each_contact_counts_once_and_nothing_is_judged_without_expectations():
 
 def test_another_of_the_right_kind_is_a_false_arrival():
     world = World(
-        **dict(WORLD) | {"objects": [*WORLD.objects, Thing(**dict(WORLD.objects[1]) | {"x": -2})]}
+        **WORLD.model_dump() | {"objects": [*WORLD.objects, Thing(**WORLD.objects[1].model_dump() | {"x": -2})]}
     )
     run = Run(np.array([(0, *AT_PLANT)]), [0], [1], "succeeded")
     assert [score(world, run, [[n]])["false_arrivals"] for n in (1, 2)] == [0, 1]
@@ -81,7 +81,7 @@ def test_thinking_counts_by_the_real_clock(tmp_path):
 
 def test_the_shortest_path_goes_round_a_wall_and_takes_steps_in_turn():
     box = [(-3, -4, 4, -4), (4, -4, 4, 4), (4, 4, -3, 4), (-3, 4, -3, -4)]
-    world = World(**dict(WORLD) | {"walls": [*box, (2.4, -4, 2.4, 2)]})
+    world = World(**WORLD.model_dump() | {"walls": [*box, (2.4, -4, 2.4, 2)]})
     assert shortest_path(world, np.array([0, -3]), [[1]], 1) == pytest.approx(3.7, abs=0.15)
     assert shortest_path(world, np.array([3, 0]), [[0]], 1) == pytest.approx(3.8, abs=0.4)
     assert shortest_path(world, np.array([0, -3]), [[1], [0]], 1) > 3.9

@@ -8,7 +8,7 @@ import typer
 from sae_perception.terminal import Json, show
 from vlm_nav.cli.options import Instruction, Runs, say, with_settings
 from vlm_nav.language.instruction import cleaned
-from vlm_nav.language.step import START
+from vlm_nav.language.step import START, labels_of
 
 if TYPE_CHECKING:
     from vlm_nav.perception import Perception
@@ -50,10 +50,8 @@ def locate(
 
     perception = _perception(settings)
     steps = [step for step in perception.plan(instruction) if step.target != START]
-    labels = list(dict.fromkeys(label for step in steps for label in step.labels))
-    look = perception.look(
-        frame, labels, thorough=any(step.labels[1:] or step.relation for step in steps)
-    )
+    labels = labels_of(steps)
+    look = perception.look(frame, labels, thorough=any(step.is_choosy for step in steps))
     targets = [answer_in_one_frame(step, look) for step in steps]
     if picture:
         write_picture(picture, annotated(frame.color, look.sightings))

@@ -15,6 +15,8 @@ from vlm_nav.sighting import Look
 
 MAX_OBJECTS, MAX_VIEWS, MAX_RECALLED = 500, 150, 8
 FLOOR_HEIGHT = 0.04
+NAMED_WELL_WITHIN = 2.5
+"""Metres within which the model's calling a thing something else speaks against it in full."""
 PLAIN_RANGE, POSE_ERROR = (1.0, 3.5), 0.15
 """Metres from the camera at which a thing should be noticed, and by which it may be misplaced."""
 
@@ -85,13 +87,18 @@ class Memory:
         seen: list[MapObject] = []
         for sighting in sorted(look.sightings, key=lambda seen: -seen.verdict.confidence):
             verdict, surface = sighting.verdict, viewpoint.to_map(sighting.surface)
+            if not verdict.agreement:
+                far = np.median(sighting.surface[:, 0]) > NAMED_WELL_WITHIN
+                verdict = verdict._replace(
+                    confidence=min(verdict.confidence, DOUBT + 0.05 if far else MISSED)
+                )
             raised = surface[np.abs(surface[:, 2]) > FLOOR_HEIGHT]  # a rug has no such points
             surface = raised if len(raised) > 20 else surface
             alike = [(t.share_of(surface), t) for t in self.objects if t.label == verdict.target]
             share, thing = max(alike, key=lambda pair: pair[0], default=(0, None))
             if thing in seen and share > 0.25:  # two boxes in one frame are one view
                 continue
-            if not thing or share <= (0.25 if verdict.confidence >= DOUBT else 0.6):
+            if not thing or share <= (0.25 if verdict.confidence >= DOUBT else 0.5):
                 if verdict.confidence < DOUBT:
                     continue
                 self.keep(thing := MapObject(0, verdict.target, surface, surface, viewpoint.pose))

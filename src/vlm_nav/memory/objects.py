@@ -91,7 +91,8 @@ class MapObject:
         *earlier, latest = self.glimpses
         if not latest.fresh or latest.confidence < ACCEPT or self.belief < CONFIRMED:
             return False
-        return any(
+        named = [spot.confidence >= ACCEPT for spot in self.spots if spot.name]
+        return 2 * sum(named) > len(named) and any(
             glimpse.confidence >= ACCEPT
             if glimpse.place.distance_to(latest.place.xy) > APART
             or (not glimpse.fresh and glimpse.confidence >= SURE)

@@ -13,6 +13,7 @@ from vlm_nav.language.step import Step
 from vlm_nav.memory.memory import Memory
 from vlm_nav.memory.objects import MapObject
 from vlm_nav.mission.search import GOOD_RANGE, Disc
+from vlm_nav.navigation.costmap import Costmap
 from vlm_nav.sighting import Look
 
 NEXT_TO, TOUCHING = 1.0, 0.35
@@ -31,6 +32,7 @@ def choose(
     memory: Memory,
     start: Pose,
     cost: Callable[[MapObject], float],
+    costmap: Costmap | None = None,
 ) -> Choice:
     """`things` are those of the step's target that are still open."""
     excluded = memory.labelled(step.excluded, 0.4)
@@ -48,7 +50,7 @@ def choose(
         thing
         for thing in things
         if any(
-            _holds(step.relation, thing, anchor)
+            _holds(step.relation, thing, anchor) and not _wall_between(thing, anchor, costmap)
             for anchor in anchors
             if not anchor.coincides(thing)
         )
@@ -62,7 +64,7 @@ def choose(
 def answer_in_one_frame(step: Step, look: Look) -> dict[str, Any]:
     """What `vlm-nav locate` says of a step."""
     answer = look.answer(step.target)
-    if not (answer["found"] and (step.relation or step.unlike)):
+    if not (answer["found"] and step.is_choosy):
         return answer
     (memory := Memory()).add(Viewpoint(np.eye(4)), look)
     things = memory.labelled(step.target, ACCEPT)
@@ -79,12 +81,6 @@ def _around(thing: MapObject) -> Disc:
 
 def _holds(relation: str, thing: MapObject, anchor: MapObject) -> bool:
     gap = thing.gap(anchor.extent)
-    turns = (
-        Pose(*a.centre[:2]).bearing_to(a.seen_from.xy) - Pose(*a.centre[:2]).bearing_to(b.centre)
-        for a, b in ((thing, anchor), (anchor, thing))
-    )
-    if all(math.cos(turn) < -0.5 for turn in turns):  # back to back, as on the two sides of a wall
-        return False
     if relation == "on":  # the camera is too low to see most tops, so bases are compared
         return gap < TOUCHING and thing.extent[:, 2].min() > anchor.extent[:, 2].min() + 0.1
     if relation == "under":
@@ -94,6 +90,15 @@ def _holds(relation: str, thing: MapObject, anchor: MapObject) -> bool:
         turn = wrap(viewer.bearing_to(thing.centre) - viewer.bearing_to(anchor.centre))
         return gap < 1.5 * NEXT_TO and (turn > 0) == (relation == "left")
     return gap < NEXT_TO
+
+
+def _wall_between(first: MapObject, second: MapObject, costmap: Costmap | None) -> bool:
+    """Whether the way from one to the other is barred on both sides of them."""
+    line = Pose(*first.centre[:2], Pose(*first.centre[:2]).bearing_to(second.centre))
+    across = line.inverse().apply(np.vstack([first.extent, second.extent]))[:, 1]
+    length, sides = line.distance_to(second.centre), (across.min() - 0.3, across.max() + 0.3)
+    ways = (line.apply(np.linspace((0, side), (length, side), 150)) for side in sides)
+    return bool(costmap and all(costmap.clearance[costmap.index(way)].min() < 0.06 for way in ways))
 
 
 def _by_distance(

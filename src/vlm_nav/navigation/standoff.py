@@ -11,9 +11,10 @@ from vlm_nav import body
 from vlm_nav.geometry import Points, Pose
 from vlm_nav.navigation.costmap import FREE, OCCUPIED, TURNING_CLEARANCE, UNKNOWN, Costmap
 
-SAME_SIDE = math.radians(75)
-OWN_DEPTH = 0.25
-"""Metres in front of an object within which an obstacle is taken to be the object, or its stand."""
+SAME_SIDE, NEXT_SIDE = math.radians(60), math.radians(115)
+OWN_DEPTH = 0.3, 0.17
+"""Metres in front of an object within which an obstacle is taken to be the object, or its stand:
+on the side that was seen, and on the next."""
 TIGHTER, BERTH = 0.16, 0.09
 """Metres of room to turn that may be given up, where that is the only way to arrive; and those
 that the body must then keep on all sides."""
@@ -33,7 +34,7 @@ def stand_off(
     """A free, reachable pose that faces the object from `distance` metres, or else within `limits`.
 
     It has a clear line to the object, and is at least half a metre from each pose in `avoid`. It
-    is on the side from which the object was seen, as the other may be behind a thin wall.
+    is not opposite to where the object was seen from, as that may be behind a thin wall.
     """
     spots, costs = standing_places(costmap, robot, tight)
     tree = KDTree(surface[:, :2])
@@ -46,11 +47,15 @@ def stand_off(
     for index in ranked:
         spot, touch = spots[index], surface[nearest[index], :2]
         here, there = spot - touch, seen_from.xy - touch
-        if here @ there < math.cos(SAME_SIDE) * gaps[index] * np.linalg.norm(there):
+        turn = math.acos(
+            np.clip(here @ there / (gaps[index] * np.linalg.norm(there) + 1e-9), -1, 1)
+        )
+        if turn > NEXT_SIDE:
             continue
         line = np.linspace(spot, touch, math.ceil(2 * gaps[index] / costmap.resolution))
-        line = line[np.linalg.norm(line - touch, axis=1) > OWN_DEPTH]
-        if not (costmap.cells[costmap.index(line)] == OCCUPIED).any():
+        line = line[np.linalg.norm(line - touch, axis=1) > OWN_DEPTH[turn > SAME_SIDE]]
+        # By clearance, as a line can slip between the cells of a slanting wall.
+        if not (costmap.clearance[costmap.index(line)] <= 1.01 * costmap.resolution).any():
             pose = Pose(*spot)
             pose = pose._replace(yaw=pose.bearing_to(aim_point(pose, surface)))
             if not tight or body.clearance(pose.inverse().apply(obstacles)).min(initial=1) > BERTH:

@@ -9,7 +9,7 @@ import numpy as np
 
 from sae_perception.verdict import ACCEPT
 from vlm_nav.failures import Code
-from vlm_nav.language.step import START
+from vlm_nav.language.step import START, labels_of
 from vlm_nav.memory.memory import Memory
 from vlm_nav.memory.objects import MapObject
 from vlm_nav.mission.choice import choose
@@ -28,7 +28,7 @@ def replay(
 
     perception, memory, start = Perception(settings), Memory(), first[2].pose
     steps = [step for step in perception.plan(instruction) if step.target != START]
-    labels = list(dict.fromkeys(label for step in steps for label in step.labels))
+    labels = labels_of(steps)
     places = [start.xy]
 
     def blank_map() -> Costmap:

@@ -18,7 +18,8 @@ from vlm_nav.failures import Code, MissionError
 from vlm_nav.language.instruction import cleaned
 from vlm_nav.memory.memory import Memory
 from vlm_nav.memory.storage import MemoryFile
-from vlm_nav.mission.mission import Mission, Progress, Result, Robot
+from vlm_nav.mission.mission import Mission, Progress, Result
+from vlm_nav.mission.robot import Robot
 from vlm_nav.reporting.record import Record, default_run_dir
 from vlm_nav.ros.navigator_client import ActionNavigator, BuiltinNavigator
 from vlm_nav.ros.runtime import DeferredServer, Pulse, StackNode, run
