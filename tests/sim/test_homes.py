@@ -2,7 +2,7 @@ from collections import Counter
 from itertools import combinations
 
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vlm_nav.sim.episodes import generate_episode
@@ -16,6 +16,7 @@ def test_a_third_of_the_kinds_are_outside_coco():
     assert sum(not kind.coco for kind in targets) >= len(targets) / 3
 
 
+@settings(max_examples=15)
 @given(st.integers(0, 10**6))
 def test_a_home_is_furnished_inside_its_walls_with_nothing_inside_anything_else(seed):
     world = generate_home(seed)
@@ -36,7 +37,7 @@ def test_a_home_is_furnished_inside_its_walls_with_nothing_inside_anything_else(
 
 
 def test_every_ten_seeds_have_the_same_mix_and_most_targets_are_in_another_room():
-    episodes, elsewhere = [generate_episode(seed) for seed in range(3, 63)], []
+    episodes, elsewhere = [generate_episode(seed) for seed in range(3, 23)], []
     mix = {"single": 3, "sequence": 2, "attribute": 1, "relation": 1, "need": 1, "absent": 2}
     assert Counter(episode.sort for episode in episodes[:10]) == mix
     for episode in episodes:

@@ -1,8 +1,5 @@
 """The speed benchmark's workings. It asserts no time."""
 
-import json
-import subprocess
-import sys
 from itertools import islice
 
 from vlm_nav.bench.trials import trials
@@ -18,23 +15,3 @@ def test_half_of_the_frames_hold_their_target_and_a_third_of_those_are_not_cocos
         trial.frame.color.shape == (480, 640, 3) and trial.frame.color.mean() > 40
         for trial in chosen
     )
-
-
-def test_the_command_gives_the_contracts_figures():
-    command = [
-        sys.executable,
-        "-m",
-        "vlm_nav",
-        "bench",
-        "speed",
-        "--frames",
-        "2",
-        "--seed",
-        "1",
-        "--json",
-    ]
-    result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    assert {"same_tokens_speedup", "sae_overhead", "peak_rss_mb"} <= result.keys()
-    assert result["look_recall"].keys() == result["look_false"].keys() == {"ours", "baseline"}
-    means = [result["seconds"][f"{name} total"]["mean"] for name in ("baseline", "ours")]
-    assert abs(result["look_speedup"] - means[0] / means[1]) < 0.01

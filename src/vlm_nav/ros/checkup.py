@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from typing import Any
 
@@ -23,7 +23,8 @@ from vlm_nav.ros.client import connected
 from vlm_nav.ros.runtime import Freshness, type_name
 from vlm_nav.settings import Settings
 
-DISCOVERY, LISTENING = 2.5, 3.0
+DISCOVERY, LATE_DISCOVERY, LISTENING = 2.5, 7.5, 3.0
+"""Seconds. On a busy machine a publisher may be discovered long after the first."""
 SENSORS = {
     "camera.color_topic": (Image, CompressedImage),
     "camera.depth_topic": (Image, CompressedImage),
@@ -53,16 +54,15 @@ class _Tap:
 def robot_findings(settings: Settings, namespace: str, required: bool) -> list[Finding]:
     with connected(namespace) as client:
         _spin(node := client.node, DISCOVERY)
-        topics = {
-            name: types[0]
-            for name, types in node.get_topic_names_and_types()
-            if node.count_publishers(name)
-        }
-        if not topics.keys() - {"/rosout", "/parameter_events"}:
+        if not _published(node).keys() - {"/rosout", "/parameter_events"}:
             fix = "start it; ROS_DOMAIN_ID and network.* must be the same here as there"
             return [
                 Finding("robot", FAULT if required else NOTE, "none is running", fix * required)
             ]
+        expected = [*map(settings.dotted().get, SENSORS), "gate/status", "perception/ready"]
+        names = {node.resolve_topic_name(topic) for topic in expected}
+        _spin(node, LATE_DISCOVERY, until=lambda: names <= _published(node).keys())
+        topics = _published(node)
         taps = {name: _Tap(node, settings.dotted()[name], kinds) for name, kinds in SENSORS.items()}
         gate, ready = (
             _Tap(node, "gate/status", (GateStatus,)),
@@ -81,9 +81,15 @@ def robot_findings(settings: Settings, namespace: str, required: bool) -> list[F
     return findings
 
 
-def _spin(node: Node, duration: float) -> None:
+def _published(node: Node) -> dict[str, str]:
+    """Each topic that has a publisher, and its type."""
+    known = node.get_topic_names_and_types()
+    return {name: types[0] for name, types in known if node.count_publishers(name)}
+
+
+def _spin(node: Node, duration: float, until: Callable[[], bool] = lambda: False) -> None:
     end = time.monotonic() + duration
-    while time.monotonic() < end:
+    while time.monotonic() < end and not until():
         rclpy.spin_once(node, timeout_sec=0.05)
 
 
