@@ -111,6 +111,19 @@ def test_independent_turns_score_as_they_would_alone(recipe, tmp_path):
     assert together == pytest.approx(np.mean(alone), abs=0.03)
 
 
+def test_a_pair_is_right_where_its_answer_has_the_lower_loss(recipe, tmp_path):
+    image = read_lessons(lessons_file(tmp_path))[0].image
+    trainer = Trainer(shaken(new(recipe)), Schedule("adapters", 0, 1), None)
+
+    def scored(*turns):
+        return trainer.validate([Lesson(image, turns, independent=True)])
+
+    likely, unlikely = sorted(("b", "c d"), key=lambda said: scored(Turn("A?", said))["loss"])
+    right, wrong = Turn("A?", likely, rejected=unlikely), Turn("A?", unlikely, rejected=likely)
+    assert scored(right)["loss"] < np.log(2) < scored(wrong)["loss"]
+    assert (scored(wrong, right, right, right)["accuracy"], scored(right)["answers"]) == (0.75, 1)
+
+
 def test_a_broken_run_resumes_to_the_same_weights_and_another_is_refused(recipe, tmp_path):
     lessons, schedule = read_lessons(lessons_file(tmp_path)), Schedule("adapters", 2e-3, 2, steps=6)
 

@@ -20,17 +20,22 @@ def data(
     regions: Annotated[
         list[Path] | None, typer.Option(help="Frames from `vlm-nav bench frames`.")
     ] = None,
-    limit: Annotated[int, typer.Option(min=0, help="Whole `fit` images to ask about.")] = 150,
-    per_class: Annotated[int, typer.Option(min=1, help="Regions of each rendered class.")] = 27,
+    limit: Annotated[int, typer.Option(min=0, help="Whole `fit` images to ask about.")] = 280,
+    per_class: Annotated[int, typer.Option(min=1, help="Regions of each rendered class.")] = 40,
     as_json: Json = False,
 ) -> None:
     """Make training data, in LLaVA's format, from labelled images."""
     from sae_perception.evaluation.coco import Coco
+    from sae_perception.evaluation.pairs import files_named, read_pairs
     from sae_perception.weave.syllabus import write_syllabus
 
     if out.exists():
         raise InputError(f"{out} exists, and is not overwritten")
-    counts = write_syllabus(out, Coco(data), limit, list(map(Coco, regions or [])), per_class)
+    files = files_named(data, "caption_pairs")
+    pairs = {image: own for file in files for image, own in read_pairs(file, data, True).items()}
+    counts = write_syllabus(
+        out, Coco(data), pairs, limit, list(map(Coco, regions or [])), per_class
+    )
     show(dict(counts), [f"{counts.total()} items are in {out}"], as_json)
 
 

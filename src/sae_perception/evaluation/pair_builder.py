@@ -40,21 +40,27 @@ def build_pairs(
     file: Path, coco: Coco, limit: int | None, rendered: Sequence[Coco] = ()
 ) -> Counter[str]:
     """From `eval` images and rendered frames. Returns how many pairs each category got."""
-    random, rewriter, lines = np.random.default_rng(0), _Rewriter(), []
-    sources = [
-        (coco, coco.samples("eval", limit)),
-        *((r, r.samples("fit", limit, False)) for r in rendered),
+    pairs = pairs_by_image(coco, coco.samples("eval", limit))
+    for source in rendered:
+        pairs |= pairs_by_image(source, source.samples("fit", limit, False))
+    lines = [
+        {"image": os.path.relpath(image, file.parent.resolve())} | pair._asdict()
+        for image, own in pairs.items()
+        for pair in own
     ]
-    for source, samples in sources:
-        common = sorted(name for sample in samples for name, _ in sample.boxes)
-        for sample in samples:
-            pairs = [*_from_labels(source, sample, common, random)]
-            pairs += rewriter.pairs(source.captions[sample.id]) if source is coco else []
-            image = os.path.relpath(sample.path.resolve(), file.parent.resolve())
-            first = {pair.category: pair for pair in reversed(pairs)}
-            lines += [{"image": image} | pair._asdict() for pair in first.values()]
     write_whole(file, "".join(json.dumps(line) + "\n" for line in lines).encode())
     return Counter(line["category"] for line in lines)
+
+
+def pairs_by_image(coco: Coco, samples: Sequence[Sample]) -> dict[Path, list[Pair]]:
+    """At most one of each category."""
+    random, rewriter, found = np.random.default_rng(0), _Rewriter(), {}
+    common = sorted(name for sample in samples for name, _ in sample.boxes)
+    for sample in samples:
+        pairs = [*_from_labels(coco, sample, common, random)]
+        pairs += rewriter.pairs(coco.captions[sample.id]) if sample.truth else []
+        found[sample.path.resolve()] = list({p.category: p for p in reversed(pairs)}.values())
+    return found
 
 
 def _from_labels(

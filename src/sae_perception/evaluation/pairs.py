@@ -28,8 +28,8 @@ class YesOrNo(NamedTuple):
     label: bool
 
 
-def read_pairs(file: Path, data: Path) -> dict[Path, list[Pair]]:
-    """By image. Lines have our fields, or SugarCrepe's; those of a `fit` split are left out."""
+def read_pairs(file: Path, data: Path, fit: bool = False) -> dict[Path, list[Pair]]:
+    """By image. Lines have our fields, or SugarCrepe's. Either the `fit` split, or all the rest."""
     pairs = defaultdict(list)
     with in_format(file, "the caption pairs'"):
         for entry in read_json_lines(file):
@@ -38,7 +38,7 @@ def read_pairs(file: Path, data: Path) -> dict[Path, list[Pair]]:
             pair = Pair(*(entry[name].strip() for name in fields))
             if not all(pair):
                 raise ValueError("a category or a caption is empty")
-            if entry.get("split") != "fit":
+            if (entry.get("split") == "fit") == fit:
                 pairs[_image(entry["image" if ours else "file_name"], file, data)].append(pair)
     return pairs
 

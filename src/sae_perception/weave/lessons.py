@@ -2,7 +2,8 @@
 
 Beyond that format, an item may have a `box` and a `closeup` ("glance" or "crop") to be seen as the
 robot sees a region, and `independent` turns that do not see one another. An answer with `given`
-goes on from those words, which are not trained, and has no end mark.
+goes on from those words, which are not trained, and has no end mark. An answer with a `rejected`
+one is only trained to be the likelier of the two.
 """
 
 from pathlib import Path
@@ -19,6 +20,7 @@ class Turn(NamedTuple):
     question: str
     answer: str
     given: str | None = None
+    rejected: str = ""
 
 
 class Lesson(NamedTuple):
@@ -49,10 +51,17 @@ def _lesson(item: dict[str, Any], images: Path) -> Lesson:
     if closeup not in CLOSEUPS or len(box) != 4 * bool(closeup):
         raise ValueError("a closeup is glance or crop, and has a box of four numbers")
     turns = tuple(
-        Turn(q["value"].replace("<image>", "").strip(), a["value"].strip(), a.get("given"))
+        Turn(
+            q["value"].replace("<image>", "").strip(),
+            a["value"].strip(),
+            a.get("given"),
+            a.get("rejected", "").strip(),
+        )
         for q, a in zip(said[::2], said[1::2], strict=True)
     )
     if not all(turn.answer for turn in turns):
         raise ValueError("an answer is empty")
+    if any(turn.rejected for turn in turns) and not item.get("independent"):
+        raise ValueError("only independent turns can have a rejected answer")
     image = images / item["image"] if item.get("image") else None
     return Lesson(image, turns, bool(item.get("independent")), closeup, box)

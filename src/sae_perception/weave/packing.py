@@ -19,6 +19,9 @@ class Row:
     tokens: list[tuple[int, int, int, int, int]] = field(default_factory=list)
     """Each one's id, position, lesson, branch (0 is seen by all others) and answer (0 is none)."""
 
+    rejected: set[int] = field(default_factory=set)
+    """Answers that should be less likely than the one before them."""
+
     def columns(self, device: torch.device) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Ids, positions, which token may attend to which, and the answer that each is part of."""
         ids, positions, lesson, branch, answer = torch.tensor(self.tokens, device=device).T
@@ -31,7 +34,13 @@ def packed(vlm: Vlm, lessons: Sequence[tuple[Lesson, list[int]]]) -> Iterator[Ro
     row, answers = Row(), 0
     for number, (lesson, start) in enumerate(lessons):
         tokens = [(token, n, number, 0, 0) for n, token in enumerate(start)]
-        for n, (question, answer, given) in enumerate(lesson.turns):
+        turns, rejected = [], set()
+        for turn in lesson.turns:
+            turns.append(turn)
+            if turn.rejected:
+                turns.append(turn._replace(answer=turn.rejected))
+                rejected.add(answers + len(turns))
+        for n, (question, answer, given, _) in enumerate(turns):
             branch = (n + 1) * lesson.independent
             asked = vlm.question(question, f" {given}" if given else "")
             asked = vlm.next_turn * (n > 0 and not branch) + asked
@@ -44,6 +53,7 @@ def packed(vlm: Vlm, lessons: Sequence[tuple[Lesson, list[int]]]) -> Iterator[Ro
             yield row
             row = Row()
         row.lessons.append(lesson)
+        row.rejected |= rejected
         row.tokens += tokens[: max(MAX_TOKENS, len(start))]
     if row.tokens:
         yield row

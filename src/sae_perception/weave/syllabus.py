@@ -3,32 +3,43 @@
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sae_perception.evaluation.coco import Coco, Labelled, Sample
+from sae_perception.evaluation.pair_builder import pairs_by_image
+from sae_perception.evaluation.pairs import Pair
 from sae_perception.questions import DESCRIBING, GLANCING, NAMING, is_there
 from sae_perception.saving import write_whole
+from sae_perception.weave.lessons import Turn
 
 SMALLEST, LEAST_VISIBLE = 14, 0.2
 """Pixels across, and the share of its outline, that an object needs in order to be named."""
 CROP_SHARE, BACKGROUND_SHARE = 0.22, 0.25
+QUESTIONS, BUILT_PAIRS, GIVEN_PAIRS = 2, 3, 4
+"""The most for one image: of each answer, and of pairs from labels and from a file."""
+SPARED = 60
+"""The first `fit` images are left for `sae calibrate`."""
 Item = dict[str, Any]
 
 
 def write_syllabus(
-    file: Path, coco: Coco, limit: int, regions: Sequence[Coco], per_class: int
+    file: Path,
+    coco: Coco,
+    pairs: Mapping[Path, list[Pair]],
+    limit: int,
+    regions: Sequence[Coco],
+    per_class: int,
 ) -> Counter[str]:
     """Returns how many items there are of each sort."""
-    # From the end of `fit`, as `sae calibrate` takes its images from the start.
-    samples, random = coco.samples("fit")[::-1], np.random.default_rng(0)
-    richest = sorted(samples[: 3 * limit], key=lambda sample: -len(sample.truth))[:limit]
+    samples, random = coco.samples("fit")[SPARED:], np.random.default_rng(0)
+    richest = sorted(samples, key=lambda s: (s.path.resolve() not in pairs, -len(s.truth)))[:limit]
     items = [
-        *_whole_images(coco, richest, samples, random),
-        *_regions(coco, richest, max(1, per_class // 6), random),
+        *_whole_images(coco, richest, samples, pairs, random),
+        *_regions(coco, richest, max(1, per_class // 10), random),
     ]
     for rendered in regions:
         frames = rendered.samples("fit", truth=False)
@@ -39,37 +50,54 @@ def write_syllabus(
     return Counter(item.get("closeup", "image") for item in items)
 
 
-def _item(sample: Sample, turns: list[tuple[str, str, str]], **more: Any) -> Item:
-    """Each turn is a question, the given start of the answer, and its rest."""
+def _item(sample: Sample, turns: list[Turn], **more: Any) -> Item:
     said = [
         message
-        for question, given, answer in turns
+        for question, answer, given, rejected in turns
         for message in (
             {"from": "human", "value": question},
-            {"from": "gpt", "given": given.strip(), "value": answer},
+            {"from": "gpt", "given": (given or "").strip(), "value": answer}
+            | ({"rejected": rejected} if rejected else {}),
         )
     ]
     return {"image": sample.path, "independent": True, "conversations": said} | more
 
 
+def _naming(prompt: tuple[str, str], name: str) -> Turn:
+    return Turn(prompt[0], name, given=prompt[1])
+
+
 def _whole_images(
-    coco: Coco, asked: list[Sample], samples: list[Sample], random: np.random.Generator
+    coco: Coco,
+    asked: list[Sample],
+    samples: list[Sample],
+    pairs: Mapping[Path, list[Pair]],
+    random: np.random.Generator,
 ) -> Iterator[Item]:
     """Absent things are those that often go with what is there, as those are what get invented."""
     together: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for sample in samples:
         for name in sample.truth:
             together[name].update(sample.truth)
+    built = pairs_by_image(coco, asked)
     for sample in asked:
-        present = random.permutation(sorted({name for name, _ in sample.boxes}))[:3].tolist()
+        present = random.permutation(sorted({name for name, _ in sample.boxes}))[
+            :QUESTIONS
+        ].tolist()
         absent = sorted(together.keys() - sample.truth)
         odds = np.array([0.5 + sum(together[n][other] for n in sample.truth) for other in absent])
-        chosen = random.choice(absent, min(3, len(absent)), False, odds / odds.sum()).tolist()
+        chosen = random.choice(
+            absent, min(QUESTIONS, len(absent)), False, odds / odds.sum()
+        ).tolist()
         turns = [
-            (is_there(name), "", "Yes" if name in present else "No") for name in present + chosen
+            Turn(is_there(name), "Yes" if name in present else "No") for name in present + chosen
         ]
-        captions = coco.captions[sample.id][:2]
-        yield _item(sample, turns + [(DESCRIBING, "", caption) for caption in captions])
+        turns += [Turn(DESCRIBING, caption) for caption in coco.captions[sample.id][:1]]
+        for source, most in ((built, BUILT_PAIRS), (pairs, GIVEN_PAIRS)):
+            own = source.get(sample.path.resolve(), [])
+            some = (own[n] for n in random.permutation(len(own))[:most])
+            turns += [Turn(DESCRIBING, pair.real, rejected=pair.hallucinated) for pair in some]
+        yield _item(sample, turns)
 
 
 def _regions(
@@ -90,13 +118,13 @@ def _regions(
             sides = np.tile(np.subtract(thing.box[2:], thing.box[:2]), 2)
             box = (thing.box + sides * random.normal(0, 0.05, 4)).round().tolist()
             word = str(random.choice([name, name, *thing.synonyms]))
-            yield _item(sample, [(*GLANCING, word)], closeup="glance", box=box)
+            yield _item(sample, [_naming(GLANCING, word)], closeup="glance", box=box)
             if random.random() < CROP_SHARE * (1 + bool(thing.colour)):
                 other = str(random.choice(sorted(by_class.keys() - {name} or {"wall"})))
-                turns = [(*NAMING, f"{word}."), (is_there(word), "", "Yes")]
-                turns.append((is_there(other), "", "No"))
+                turns = [_naming(NAMING, f"{word}."), Turn(is_there(word), "Yes")]
+                turns.append(Turn(is_there(other), "No"))
                 if thing.colour:
-                    turns.append((f"What color is the {word}?", f"The {word} is", thing.colour))
+                    turns.append(Turn(f"What color is the {word}?", thing.colour, f"The {word} is"))
                 yield _item(sample, turns, closeup="crop", box=box)
 
 
@@ -110,7 +138,10 @@ def _walls(coco: Coco, frames: list[Sample], random: np.random.Generator) -> Ite
         if (high - low).min() >= SMALLEST and shared.sum() < 0.02 * (high - low).prod():
             word = "wall" if low[1] < coco.sizes[frame.id][1] / 2 else "floor"
             box = [*low.round(), *high.round()]
-            yield _item(frame, [(*GLANCING, word)], closeup="glance", box=box)
+            yield _item(frame, [_naming(GLANCING, word)], closeup="glance", box=box)
             if random.random() < BACKGROUND_SHARE:
-                turns = [(*NAMING, f"{word}."), (is_there(str(random.choice(names))), "", "No")]
+                turns = [
+                    _naming(NAMING, f"{word}."),
+                    Turn(is_there(str(random.choice(names))), "No"),
+                ]
                 yield _item(frame, turns, closeup="crop", box=box)

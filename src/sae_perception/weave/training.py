@@ -12,7 +12,7 @@ import peft
 import torch
 from accelerate import Accelerator
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, softplus
 from tqdm import tqdm
 
 from sae_perception import int8
@@ -28,6 +28,8 @@ from sae_perception.weave.packing import packed
 
 WARM_UP, ALL_EXPERTS = 0.03, 0.3
 """Shares of the steps. At first no expert is skipped, or those not chosen could never learn."""
+SHARPNESS = 5
+"""Scales the gap in mean loss between an answer and its rejected one, which is a few tenths."""
 SAVING_SHARE = 0.03
 """Of the time, the most that checkpoints may take."""
 
@@ -160,9 +162,13 @@ class Trainer:
                 ).last_hidden_state[0]
                 scored = answer.nonzero()[:, 0]
                 logits = base.get_output_embeddings()(hidden[scored - 1]).float()
-            owners = (answer[scored].unique()[:, None] == answer[scored]).float()
+            owners = ((numbers := answer[scored].unique())[:, None] == answer[scored]).float()
             losses = owners @ cross_entropy(logits, ids[scored], reduction="none") / owners.sum(1)
-            yield losses, owners @ (logits.argmax(dim=1) != ids[scored]).float() == 0
+            right = owners @ (logits.argmax(dim=1) != ids[scored]).float() == 0
+            rejected = torch.isin(numbers, numbers.new_tensor(list(row.rejected)))
+            preferred, gaps = rejected.roll(-1), losses - losses.roll(-1)
+            losses = torch.where(preferred, softplus(SHARPNESS * gaps), losses)
+            yield losses[~rejected], torch.where(preferred, gaps < 0, right)[~rejected]
 
     def _save(self, out: Path) -> None:
         model, stage = self._model, self._schedule.stage

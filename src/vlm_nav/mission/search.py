@@ -158,6 +158,10 @@ class Search:
         for done in self._done:
             near = np.linalg.norm(places - done.xy, axis=1) < 0.35
             allowed[near] &= np.cos(_ANGLES - done.yaw) < math.cos(0.2)
+        # Views from where it stands tile the circle, as slivers between them would go unseen.
+        for done in [done for done in self._done if pose.distance_to(done.xy) < 0.1][:1]:
+            count = math.ceil(math.tau / self._fov)
+            allowed[0] &= np.cos(count * (_ANGLES - done.yaw)) >= math.cos(count * _ANGLES[1] / 2)
         seconds = costs * SECONDS_A_METRE + SECONDS_A_RADIAN * np.abs(
             (arrival - pose.yaw + math.pi) % math.tau - math.pi
         )
