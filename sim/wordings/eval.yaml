@@ -1,101 +1,101 @@
 # Model-written instructions, each with the plan that it should give.
-- {kind: single, say: "Make your way to the piano.", plan: [piano]}
-- {kind: single, say: "bookcase, please", plan: [bookcase]}
-- {kind: single, say: "Would you mind popping over to the tumble dryer?", plan: [tumble dryer]}
-- {kind: single, say: "I'd like you standing by the fireplace when the guests arrive, so go there now.", plan: [fireplace]}
-- {kind: single, say: "See if you can locate my backpack.", plan: [backpack]}
-- {kind: single, say: "Meet me at the dining table.", plan: [dining table]}
-- {kind: single, say: "Off to the wardrobe with you!", plan: [wardrobe]}
-- {kind: single, say: "Can you show me where the microwave is?", plan: [microwave]}
-- {kind: single, say: "The bathtub is where I need you.", plan: [bathtub]}
-- {kind: single, say: "walk up to the chest of drawers and wait there", plan: [chest of drawers]}
-- {kind: single, say: "Scoot on over to the trash can, buddy.", plan: [trash can]}
-- {kind: single, say: "It would be a great help if you could get yourself to the ironing board.", plan: [ironing board]}
-- {kind: sequence, say: "Go to the desk and then the printer.", plan: [desk, printer]}
-- {kind: sequence, say: "Head for the television after you've been to the armchair.", plan: [armchair, television]}
-- {kind: sequence, say: "Before you go to the dishwasher, swing past the toaster.", plan: [toaster, dishwasher]}
-- {kind: sequence, say: "mirror, toilet, shower, in that order", plan: [mirror, toilet, shower]}
-- {kind: sequence, say: "Once you have reached the staircase, carry on to the coat rack.", plan: [staircase, coat rack]}
-- {kind: sequence, say: "I want you at the crib, but call in at the dresser first.", plan: [dresser, crib]}
-- {kind: sequence, say: "Start with the stove, move on to the sink, and finish at the freezer.", plan: [stove, sink, freezer]}
-- {kind: sequence, say: "Visit the radiator before the window.", plan: [radiator, window]}
-- {kind: sequence, say: "Stop at the ottoman on your way to the front door.", plan: [ottoman, front door]}
-- {kind: sequence, say: "First the kettle, second the bin, third the washing machine and lastly the settee.", plan: [kettle, bin, washing machine, settee]}
-- {kind: sequence, say: "After the nightstand, do the laundry basket, and after that the closet.", plan: [nightstand, laundry basket, closet]}
-- {kind: sequence, say: "End up at the couch, but begin by going to the fish tank and then the clock.", plan: [fish tank, clock, couch]}
-- {kind: sequence, say: "Could you walk to the sideboard via the coffee table?", plan: [coffee table, sideboard]}
-- {kind: sequence, say: "Your route is the bench, followed by the bicycle, the ladder and the toolbox.", plan: [bench, bicycle, ladder, toolbox]}
-- {kind: sequence, say: "Don't go to the bed until you've visited the fan.", plan: [fan, bed]}
-- {kind: sequence, say: "Find the guitar. When that's done, find the speaker.", plan: [guitar, speaker]}
-- {kind: need, say: "My feet are killing me, I need to sit down.", plan: [chair|sofa|couch|armchair|stool|bench|seat|settee|recliner|ottoman|bed]}
-- {kind: need, say: "I haven't eaten since breakfast and I'm starving.", plan: [refrigerator|fridge|pantry|food|snack|fruit|fruit bowl|cupboard|kitchen cabinet|apple|banana|bread|sandwich]}
-- {kind: need, say: "It's far too dark in here to read.", plan: [lamp|light|light switch|switch|floor lamp|desk lamp|table lamp|reading lamp|window|curtain|blind]}
-- {kind: need, say: "Take me somewhere I can wash my hands.", plan: [sink|basin|washbasin|tap|faucet|kitchen sink|bathroom sink|soap]}
-- {kind: need, say: "Where can I throw this wrapper away?", plan: [trash can|bin|garbage can|rubbish bin|wastebasket|waste bin|dustbin|trash bin|trash|recycling bin]}
-- {kind: need, say: "My phone's about to die.", plan: [charger|phone charger|outlet|power outlet|socket|wall socket|power socket|plug|power strip|charging cable|cable|power bank]}
-- {kind: need, say: "I could murder a cup of tea.", plan: [kettle|electric kettle|teapot|tea|mug|cup|teacup|stove]}
-- {kind: need, say: "I want to see how this hat looks on me.", plan: [mirror]}
-- {kind: need, say: "These leftovers need warming up.", plan: [microwave|microwave oven|oven|stove|cooker|hob|toaster oven|air fryer]}
-- {kind: need, say: "The match kicks off in two minutes and I don't want to miss it.", plan: [television|tv|remote|remote control|sofa|couch]}
-- {kind: task, say: "Take the mug to the dishwasher.", plan: [mug, dishwasher]}
-- {kind: task, say: "Put the book back on the shelf.", plan: [book, shelf]}
-- {kind: task, say: "Sweep the doormat with the broom.", plan: [broom, doormat]}
-- {kind: task, say: "The towel needs to go in the hamper.", plan: [towel, hamper]}
-- {kind: attribute, say: "Walk over to the green armchair.", plan: [green armchair]}
-- {kind: attribute, say: "wooden stool please", plan: [wooden stool]}
-- {kind: attribute, say: "Can you find the big black suitcase?", plan: [big black suitcase]}
-- {kind: attribute, say: "I need you by the round table.", plan: [round table]}
-- {kind: attribute, say: "Go to the cushion, the yellow one.", plan: [yellow cushion]}
-- {kind: attribute, say: "Have a look for the striped rug, would you?", plan: [striped rug]}
-- {kind: attribute, say: "Head to the vase that's blue.", plan: [blue vase]}
-- {kind: attribute, say: "Go and stand by the tall metal cabinet.", plan: [tall metal cabinet]}
-- {kind: attribute, say: "It's the grey leather sofa you want.", plan: [grey leather sofa]}
-- {kind: attribute, say: "Get to the open door.", plan: [open door]}
-- {kind: relation, say: "Go to the lamp beside the bed.", plan: [lamp @near bed]}
-- {kind: relation, say: "Find the laptop that's on the desk.", plan: [laptop @on desk]}
-- {kind: relation, say: "There's a box underneath the table. Go to it.", plan: [box @under table]}
-- {kind: relation, say: "Pick whichever chair is furthest from the door and walk to it.", plan: [chair @far door]}
-- {kind: relation, say: "Head to the window on your left.", plan: [window @left]}
-- {kind: relation, say: "the right-hand cupboard, please", plan: [cupboard @right]}
-- {kind: relation, say: "Could you go to the plant to the left of the television?", plan: [plant @left television]}
-- {kind: relation, say: "I mean the basket just to the right of the fireplace, go there.", plan: [basket @right fireplace]}
-- {kind: relation, say: "Just go to the closest bin.", plan: [bin @nearest]}
-- {kind: relation, say: "Walk to the door that is farthest away from you.", plan: [door @farthest]}
-- {kind: relation, say: "Of all the stools, I want you at the one closest to the fridge.", plan: [stool @near fridge]}
-- {kind: relation, say: "Look for the white bowl on top of the counter.", plan: [white bowl @on counter]}
-- {kind: relation, say: "By the radiator there's a dog bed; wait there.", plan: [dog bed @near radiator]}
-- {kind: relation, say: "Track down the slipper under the blue couch.", plan: [slipper @under blue couch]}
-- {kind: exclusion, say: "Any towel except the white one, go find it.", plan: [towel @not white]}
-- {kind: exclusion, say: "Go to the plant, not the one by the staircase though.", plan: [plant @not-near staircase]}
-- {kind: exclusion, say: "Don't go to the oven, go to the freezer.", plan: [freezer]}
-- {kind: exclusion, say: "Head to the desk instead of the bookshelf.", plan: [desk]}
-- {kind: exclusion, say: "Find me a mug that isn't green.", plan: [mug @not green]}
-- {kind: exclusion, say: "Skip the piano today and just visit the dresser and then the mirror.", plan: [dresser, mirror]}
-- {kind: exclusion, say: "I want you at a table other than the one next to the couch.", plan: [table @not-near couch]}
-- {kind: exclusion, say: "Walk to the sink, and whatever you do, stay away from the litter box.", plan: [sink]}
-- {kind: return, say: "Nip to the back door and then come back here.", plan: [back door, "@start"]}
-- {kind: return, say: "Go to the washer, then return to where you started.", plan: [washer, "@start"]}
-- {kind: return, say: "to the bookshelf and back", plan: [bookshelf, "@start"]}
-- {kind: return, say: "Have a look at the cot, then the window, and report back to me.", plan: [cot, window, "@start"]}
-- {kind: return, say: "Come back to this spot after you've checked the stove.", plan: [stove, "@start"]}
-- {kind: return, say: "Make a round trip to the shoe rack, please.", plan: [shoe rack, "@start"]}
-- {kind: messy, say: "GO TO THE DISHWASHER NOW!!!", plan: [dishwasher]}
-- {kind: messy, say: "uh yeah so can you like go to the the wardrobe or whatever", plan: [wardrobe]}
-- {kind: messy, say: "pls go 2 the micorwave", plan: [microwave]}
-- {kind: messy, say: "okay robot go to the couch no wait sorry i mean the desk", plan: [desk]}
-- {kind: messy, say: "mornin! slept awful, next doors dog barked all night. anyway head to the coffee machine would ya", plan: [coffee machine]}
-- {kind: messy, say: "frist the tabel thn the windwo", plan: [table, window]}
-- {kind: messy, say: "go to the printer comma then the filing cabinet full stop", plan: [printer, filing cabinet]}
-- {kind: messy, say: "yo find the purpel pillow ty :)", plan: [purple pillow]}
-- {kind: messy, say: "hang on mum im talking to the robot right erm go to the lamp by the piano", plan: [lamp @near piano]}
-- {kind: messy, say: "gotothe toilet n come bak k", plan: [toilet, "@start"]}
-- {kind: refuse, say: "What's seventeen times six?", plan: []}
-- {kind: refuse, say: "Tell me a joke.", plan: []}
-- {kind: refuse, say: "Just go somewhere.", plan: []}
-- {kind: refuse, say: "Who invented the television?", plan: []}
-- {kind: refuse, say: "Thanks, you've been brilliant today.", plan: []}
-- {kind: refuse, say: "Set an alarm for half past six.", plan: []}
-- {kind: refuse, say: "Head that way a bit.", plan: []}
-- {kind: refuse, say: "My sister bought a new sofa last week.", plan: []}
-- {kind: refuse, say: "Could you scratch my back?", plan: []}
-- {kind: refuse, say: "Is it going to rain tomorrow?", plan: []}
+- {kind: single, say: "Head over to the dishwasher.", plan: [dishwasher]}
+- {kind: single, say: "Could you go and stand by the coat rack?", plan: [coat rack]}
+- {kind: single, say: "Find my backpack.", plan: [backpack]}
+- {kind: single, say: "Fireplace, please.", plan: [fireplace]}
+- {kind: single, say: "I'd like you to wait at the ironing board.", plan: [ironing board]}
+- {kind: single, say: "Show me where the vacuum cleaner is.", plan: [vacuum cleaner]}
+- {kind: single, say: "Off you trot to the aquarium!", plan: [aquarium]}
+- {kind: single, say: "The crib is where I want you.", plan: [crib]}
+- {kind: single, say: "Would you mind walking up to the chest of drawers?", plan: [chest of drawers]}
+- {kind: single, say: "Take Grandpa to the rocking chair.", plan: [rocking chair]}
+- {kind: single, say: "See if you can get to one of the radiators.", plan: [radiator]}
+- {kind: single, say: "Meet me at the treadmill.", plan: [treadmill]}
+- {kind: sequence, say: "Go to the oven and then the sink.", plan: [oven, sink]}
+- {kind: sequence, say: "Before you go to the wardrobe, stop at the mirror.", plan: [mirror, wardrobe]}
+- {kind: sequence, say: "Walk to the printer after you've been to the desk.", plan: [desk, printer]}
+- {kind: sequence, say: "First the hamper, second the washing machine, and last the dryer.", plan: [hamper, washing machine, dryer]}
+- {kind: sequence, say: "On your way to the television, swing by the coffee table.", plan: [coffee table, television]}
+- {kind: sequence, say: "Head for the bathtub, but visit the towel rack first.", plan: [towel rack, bathtub]}
+- {kind: sequence, say: "Once you've reached the bookcase, carry on to the armchair.", plan: [bookcase, armchair]}
+- {kind: sequence, say: "Get to the door via the shoe rack.", plan: [shoe rack, door]}
+- {kind: sequence, say: "Finish at the dog bed, but start with the toy box and then the beanbag.", plan: [toy box, beanbag, dog bed]}
+- {kind: sequence, say: "Do the rounds: stove, microwave, toaster, freezer.", plan: [stove, microwave, toaster, freezer]}
+- {kind: sequence, say: "After the nightstand, the dresser, and after that the window.", plan: [nightstand, dresser, window]}
+- {kind: sequence, say: "Go check the high chair before heading to the playpen.", plan: [high chair, playpen]}
+- {kind: sequence, say: "I want you at the guitar, followed by the speaker.", plan: [guitar, speaker]}
+- {kind: sequence, say: "Walk to the recycling bin, stopping at the counter along the way.", plan: [counter, recycling bin]}
+- {kind: sequence, say: "Don't go to the couch until you've visited the floor lamp.", plan: [floor lamp, couch]}
+- {kind: sequence, say: "Start by finding the suitcase. From there go to the closet, and end up at the stairs.", plan: [suitcase, closet, stair]}
+- {kind: need, say: "I'm absolutely parched.", plan: ["water bottle|bottle|water|glass|cup|mug|sink|tap|faucet|fridge|refrigerator|water dispenser|water cooler|drink"]}
+- {kind: need, say: "My legs are killing me, I have to sit down.", plan: ["chair|sofa|couch|armchair|stool|bench|seat|recliner"]}
+- {kind: need, say: "It's too dark in here to read.", plan: ["lamp|light|light switch|switch|floor lamp|desk lamp|table lamp|reading lamp"]}
+- {kind: need, say: "I haven't eaten since breakfast and I'm starving.", plan: ["fridge|refrigerator|pantry|food|snack|fruit bowl|fruit|cupboard|apple|banana"]}
+- {kind: need, say: "Brr, I'm freezing.", plan: ["blanket|heater|space heater|radiator|fireplace|thermostat|sweater|jacket|coat|throw"]}
+- {kind: need, say: "Where can I throw this away?", plan: ["trash can|bin|trash bin|garbage can|garbage bin|rubbish bin|wastebasket|waste bin|dustbin|recycling bin"]}
+- {kind: need, say: "I can barely keep my eyes open, time for a nap.", plan: ["bed|sofa|couch|daybed|recliner"]}
+- {kind: need, say: "My hands are all sticky.", plan: ["sink|tap|faucet|basin|washbasin|soap|soap dispenser|wet wipe|towel|paper towel"]}
+- {kind: need, say: "I wonder what time it is. Lead me somewhere I can find out.", plan: ["clock|wall clock|alarm clock|watch|phone"]}
+- {kind: need, say: "I'd like to see how I look before I go out.", plan: ["mirror|full-length mirror|vanity"]}
+- {kind: task, say: "The fern needs watering.", plan: ["watering can|jug|pitcher|water bottle|bottle|spray bottle|hose|cup", fern]}
+- {kind: task, say: "Help me wipe down the dining table.", plan: ["cloth|sponge|rag|towel|paper towel|dishcloth|dish towel|cleaning cloth|wipe", dining table]}
+- {kind: task, say: "Let's cut up the watermelon.", plan: ["knife|kitchen knife|chef's knife|knife block|cleaver", watermelon]}
+- {kind: task, say: "I've got to tighten the screws on the cabinet.", plan: ["screwdriver|drill|toolbox|tool kit|allen key|hex key", cabinet]}
+- {kind: attribute, say: "Go to the green armchair.", plan: [green armchair]}
+- {kind: attribute, say: "Find the basket made of wicker.", plan: [wicker basket]}
+- {kind: attribute, say: "Walk over to the glass table, please.", plan: [glass table]}
+- {kind: attribute, say: "I'm after the umbrella, the yellow one.", plan: [yellow umbrella]}
+- {kind: attribute, say: "Wait by the black leather sofa.", plan: [black leather sofa]}
+- {kind: attribute, say: "Can you locate the bucket that's blue?", plan: [blue bucket]}
+- {kind: attribute, say: "There's a white ceramic vase somewhere. Go to it.", plan: [white ceramic vase]}
+- {kind: attribute, say: "Over to the metal stool with you.", plan: [metal stool]}
+- {kind: attribute, say: "Where did my pink slippers get to? Lead the way.", plan: [pink slipper]}
+- {kind: attribute, say: "Visit the orange cushion and then the wooden bench.", plan: [orange cushion, wooden bench]}
+- {kind: relation, say: "Go to the plant next to the television.", plan: ["plant @near television"]}
+- {kind: relation, say: "Find the mug on the desk.", plan: ["mug @on desk"]}
+- {kind: relation, say: "Look for the shoes underneath the bench.", plan: ["shoe @under bench"]}
+- {kind: relation, say: "Walk to the speaker to the left of the fireplace.", plan: ["speaker @left fireplace"]}
+- {kind: relation, say: "I mean the nightstand on the right-hand side of the bed. Go there.", plan: ["nightstand @right bed"]}
+- {kind: relation, say: "Pick the stool farthest from the oven and stand by it.", plan: ["stool @far oven"]}
+- {kind: relation, say: "Head to the armchair that isn't near the radiator.", plan: ["armchair @not-near radiator"]}
+- {kind: relation, say: "Take the door on your left.", plan: ["door @left"]}
+- {kind: relation, say: "Go to the right-hand bookshelf.", plan: ["bookshelf @right"]}
+- {kind: relation, say: "Just go to whichever bin is closest.", plan: ["bin @nearest"]}
+- {kind: relation, say: "Run to the window that's furthest away.", plan: ["window @farthest"]}
+- {kind: relation, say: "Beside the wardrobe there's a red suitcase, go to that.", plan: ["red suitcase @near wardrobe"]}
+- {kind: relation, say: "Can you get to the laptop sitting on top of the ottoman?", plan: ["laptop @on ottoman"]}
+- {kind: relation, say: "Of all the lamps, I want the one nearest to the piano.", plan: ["lamp @near piano"]}
+- {kind: exclusion, say: "Go to a chair, but not the black one.", plan: ["chair @not black"]}
+- {kind: exclusion, say: "Skip the dryer and go straight to the laundry basket.", plan: [laundry basket]}
+- {kind: exclusion, say: "Walk to the bookcase and stay away from the litter box.", plan: [bookcase]}
+- {kind: exclusion, say: "Not the sofa, the recliner.", plan: [recliner]}
+- {kind: exclusion, say: "Find me any towel except the white one.", plan: ["towel @not white"]}
+- {kind: exclusion, say: "Instead of the kettle, head to the coffee machine.", plan: [coffee machine]}
+- {kind: exclusion, say: "Without stepping on the rug, go to the sideboard and then the clock.", plan: [sideboard, clock]}
+- {kind: exclusion, say: "I need you at the table that isn't wooden.", plan: ["table @not wooden"]}
+- {kind: return, say: "Go to the fridge and come back.", plan: [fridge, "@start"]}
+- {kind: return, say: "Check the door, then the window, then return to where you started.", plan: [door, window, "@start"]}
+- {kind: return, say: "Do a round trip to the birdcage.", plan: [birdcage, "@start"]}
+- {kind: return, say: "Before coming back here, pop over to the scratching post.", plan: [scratching post, "@start"]}
+- {kind: return, say: "To the exercise bike and back again, quick!", plan: [exercise bike, "@start"]}
+- {kind: return, say: "Visit the easel, go back to your original spot, and then walk to the sewing machine.", plan: [easel, "@start", sewing machine]}
+- {kind: messy, say: "go to teh refridgerator pls", plan: [refrigerator]}
+- {kind: messy, say: "um so yeah could you like go to the uh the microwave", plan: [microwave]}
+- {kind: messy, say: "couch -> desk -> bed thx", plan: [couch, desk, bed]}
+- {kind: messy, say: "Morning, buddy! What a week it's been, honestly. Anyway, go wait by the pantry, there's a good dog.", plan: [pantry]}
+- {kind: messy, say: "walk two the washing machine and than the sink period", plan: [washing machine, sink]}
+- {kind: messy, say: "go to the toaster no wait sorry i meant the blender", plan: [blender]}
+- {kind: messy, say: "can u find the blu pilow on the sofa", plan: ["blue pillow @on sofa"]}
+- {kind: messy, say: "GET OVER TO THE TOILET NOWWW!!!", plan: [toilet]}
+- {kind: messy, say: "b4 the dresser go 2 the mirror k", plan: [mirror, dresser]}
+- {kind: messy, say: "hey robot goto the chiar nxt to the windw lol", plan: ["chair @near window"]}
+- {kind: refuse, say: "What's the capital of Portugal?", plan: []}
+- {kind: refuse, say: "Tell me a joke about penguins.", plan: []}
+- {kind: refuse, say: "Who's a good boy? You are!", plan: []}
+- {kind: refuse, say: "Do a backflip.", plan: []}
+- {kind: refuse, say: "Text my sister that I'll be late.", plan: []}
+- {kind: refuse, say: "We bought that sofa in a sale last spring.", plan: []}
+- {kind: refuse, say: "How much does a new dishwasher cost these days?", plan: []}
+- {kind: refuse, say: "Don't go anywhere.", plan: []}
+- {kind: refuse, say: "Remind me to go to the dentist on Thursday.", plan: []}
+- {kind: refuse, say: "Thanks, that'll be all for tonight.", plan: []}

@@ -119,3 +119,303 @@
 - {kind: refuse, say: "How much does a decent mattress cost these days?", plan: []}
 - {kind: refuse, say: "Send an email to my boss saying I'm running late.", plan: []}
 - {kind: refuse, say: "Fly to the moon.", plan: []}
+- {kind: single, say: "Make your way to the piano.", plan: [piano]}
+- {kind: single, say: "bookcase, please", plan: [bookcase]}
+- {kind: single, say: "Would you mind popping over to the tumble dryer?", plan: [tumble dryer]}
+- {kind: single, say: "I'd like you standing by the fireplace when the guests arrive, so go there now.", plan: [fireplace]}
+- {kind: single, say: "See if you can locate my backpack.", plan: [backpack]}
+- {kind: single, say: "Meet me at the dining table.", plan: [dining table]}
+- {kind: single, say: "Off to the wardrobe with you!", plan: [wardrobe]}
+- {kind: single, say: "Can you show me where the microwave is?", plan: [microwave]}
+- {kind: single, say: "The bathtub is where I need you.", plan: [bathtub]}
+- {kind: single, say: "walk up to the chest of drawers and wait there", plan: [chest of drawers]}
+- {kind: single, say: "Scoot on over to the trash can, buddy.", plan: [trash can]}
+- {kind: single, say: "It would be a great help if you could get yourself to the ironing board.", plan: [ironing board]}
+- {kind: sequence, say: "Go to the desk and then the printer.", plan: [desk, printer]}
+- {kind: sequence, say: "Head for the television after you've been to the armchair.", plan: [armchair, television]}
+- {kind: sequence, say: "Before you go to the dishwasher, swing past the toaster.", plan: [toaster, dishwasher]}
+- {kind: sequence, say: "mirror, toilet, shower, in that order", plan: [mirror, toilet, shower]}
+- {kind: sequence, say: "Once you have reached the staircase, carry on to the coat rack.", plan: [staircase, coat rack]}
+- {kind: sequence, say: "I want you at the crib, but call in at the dresser first.", plan: [dresser, crib]}
+- {kind: sequence, say: "Start with the stove, move on to the sink, and finish at the freezer.", plan: [stove, sink, freezer]}
+- {kind: sequence, say: "Visit the radiator before the window.", plan: [radiator, window]}
+- {kind: sequence, say: "Stop at the ottoman on your way to the front door.", plan: [ottoman, front door]}
+- {kind: sequence, say: "First the kettle, second the bin, third the washing machine and lastly the settee.", plan: [kettle, bin, washing machine, settee]}
+- {kind: sequence, say: "After the nightstand, do the laundry basket, and after that the closet.", plan: [nightstand, laundry basket, closet]}
+- {kind: sequence, say: "End up at the couch, but begin by going to the fish tank and then the clock.", plan: [fish tank, clock, couch]}
+- {kind: sequence, say: "Could you walk to the sideboard via the coffee table?", plan: [coffee table, sideboard]}
+- {kind: sequence, say: "Your route is the bench, followed by the bicycle, the ladder and the toolbox.", plan: [bench, bicycle, ladder, toolbox]}
+- {kind: sequence, say: "Don't go to the bed until you've visited the fan.", plan: [fan, bed]}
+- {kind: sequence, say: "Find the guitar. When that's done, find the speaker.", plan: [guitar, speaker]}
+- {kind: need, say: "My feet are killing me, I need to sit down.", plan: [chair|sofa|couch|armchair|stool|bench|seat|settee|recliner|ottoman|bed]}
+- {kind: need, say: "I haven't eaten since breakfast and I'm starving.", plan: [refrigerator|fridge|pantry|food|snack|fruit|fruit bowl|cupboard|kitchen cabinet|apple|banana|bread|sandwich]}
+- {kind: need, say: "It's far too dark in here to read.", plan: [lamp|light|light switch|switch|floor lamp|desk lamp|table lamp|reading lamp|window|curtain|blind]}
+- {kind: need, say: "Take me somewhere I can wash my hands.", plan: [sink|basin|washbasin|tap|faucet|kitchen sink|bathroom sink|soap]}
+- {kind: need, say: "Where can I throw this wrapper away?", plan: [trash can|bin|garbage can|rubbish bin|wastebasket|waste bin|dustbin|trash bin|trash|recycling bin]}
+- {kind: need, say: "My phone's about to die.", plan: [charger|phone charger|outlet|power outlet|socket|wall socket|power socket|plug|power strip|charging cable|cable|power bank]}
+- {kind: need, say: "I could murder a cup of tea.", plan: [kettle|electric kettle|teapot|tea|mug|cup|teacup|stove]}
+- {kind: need, say: "I want to see how this hat looks on me.", plan: [mirror]}
+- {kind: need, say: "These leftovers need warming up.", plan: [microwave|microwave oven|oven|stove|cooker|hob|toaster oven|air fryer]}
+- {kind: need, say: "The match kicks off in two minutes and I don't want to miss it.", plan: [television|tv|remote|remote control|sofa|couch]}
+- {kind: task, say: "Take the mug to the dishwasher.", plan: [mug, dishwasher]}
+- {kind: task, say: "Put the book back on the shelf.", plan: [book, shelf]}
+- {kind: task, say: "Sweep the doormat with the broom.", plan: [broom, doormat]}
+- {kind: task, say: "The towel needs to go in the hamper.", plan: [towel, hamper]}
+- {kind: attribute, say: "Walk over to the green armchair.", plan: [green armchair]}
+- {kind: attribute, say: "wooden stool please", plan: [wooden stool]}
+- {kind: attribute, say: "Can you find the big black suitcase?", plan: [big black suitcase]}
+- {kind: attribute, say: "I need you by the round table.", plan: [round table]}
+- {kind: attribute, say: "Go to the cushion, the yellow one.", plan: [yellow cushion]}
+- {kind: attribute, say: "Have a look for the striped rug, would you?", plan: [striped rug]}
+- {kind: attribute, say: "Head to the vase that's blue.", plan: [blue vase]}
+- {kind: attribute, say: "Go and stand by the tall metal cabinet.", plan: [tall metal cabinet]}
+- {kind: attribute, say: "It's the grey leather sofa you want.", plan: [grey leather sofa]}
+- {kind: attribute, say: "Get to the open door.", plan: [open door]}
+- {kind: relation, say: "Go to the lamp beside the bed.", plan: [lamp @near bed]}
+- {kind: relation, say: "Find the laptop that's on the desk.", plan: [laptop @on desk]}
+- {kind: relation, say: "There's a box underneath the table. Go to it.", plan: [box @under table]}
+- {kind: relation, say: "Pick whichever chair is furthest from the door and walk to it.", plan: [chair @far door]}
+- {kind: relation, say: "Head to the window on your left.", plan: [window @left]}
+- {kind: relation, say: "the right-hand cupboard, please", plan: [cupboard @right]}
+- {kind: relation, say: "Could you go to the plant to the left of the television?", plan: [plant @left television]}
+- {kind: relation, say: "I mean the basket just to the right of the fireplace, go there.", plan: [basket @right fireplace]}
+- {kind: relation, say: "Just go to the closest bin.", plan: [bin @nearest]}
+- {kind: relation, say: "Walk to the door that is farthest away from you.", plan: [door @farthest]}
+- {kind: relation, say: "Of all the stools, I want you at the one closest to the fridge.", plan: [stool @near fridge]}
+- {kind: relation, say: "Look for the white bowl on top of the counter.", plan: [white bowl @on counter]}
+- {kind: relation, say: "By the radiator there's a dog bed; wait there.", plan: [dog bed @near radiator]}
+- {kind: relation, say: "Track down the slipper under the blue couch.", plan: [slipper @under blue couch]}
+- {kind: exclusion, say: "Any towel except the white one, go find it.", plan: [towel @not white]}
+- {kind: exclusion, say: "Go to the plant, not the one by the staircase though.", plan: [plant @not-near staircase]}
+- {kind: exclusion, say: "Don't go to the oven, go to the freezer.", plan: [freezer]}
+- {kind: exclusion, say: "Head to the desk instead of the bookshelf.", plan: [desk]}
+- {kind: exclusion, say: "Find me a mug that isn't green.", plan: [mug @not green]}
+- {kind: exclusion, say: "Skip the piano today and just visit the dresser and then the mirror.", plan: [dresser, mirror]}
+- {kind: exclusion, say: "I want you at a table other than the one next to the couch.", plan: [table @not-near couch]}
+- {kind: exclusion, say: "Walk to the sink, and whatever you do, stay away from the litter box.", plan: [sink]}
+- {kind: return, say: "Nip to the back door and then come back here.", plan: [back door, "@start"]}
+- {kind: return, say: "Go to the washer, then return to where you started.", plan: [washer, "@start"]}
+- {kind: return, say: "to the bookshelf and back", plan: [bookshelf, "@start"]}
+- {kind: return, say: "Have a look at the cot, then the window, and report back to me.", plan: [cot, window, "@start"]}
+- {kind: return, say: "Come back to this spot after you've checked the stove.", plan: [stove, "@start"]}
+- {kind: return, say: "Make a round trip to the shoe rack, please.", plan: [shoe rack, "@start"]}
+- {kind: messy, say: "GO TO THE DISHWASHER NOW!!!", plan: [dishwasher]}
+- {kind: messy, say: "uh yeah so can you like go to the the wardrobe or whatever", plan: [wardrobe]}
+- {kind: messy, say: "pls go 2 the micorwave", plan: [microwave]}
+- {kind: messy, say: "okay robot go to the couch no wait sorry i mean the desk", plan: [desk]}
+- {kind: messy, say: "mornin! slept awful, next doors dog barked all night. anyway head to the coffee machine would ya", plan: [coffee machine]}
+- {kind: messy, say: "frist the tabel thn the windwo", plan: [table, window]}
+- {kind: messy, say: "go to the printer comma then the filing cabinet full stop", plan: [printer, filing cabinet]}
+- {kind: messy, say: "yo find the purpel pillow ty :)", plan: [purple pillow]}
+- {kind: messy, say: "hang on mum im talking to the robot right erm go to the lamp by the piano", plan: [lamp @near piano]}
+- {kind: messy, say: "gotothe toilet n come bak k", plan: [toilet, "@start"]}
+- {kind: refuse, say: "What's seventeen times six?", plan: []}
+- {kind: refuse, say: "Tell me a joke.", plan: []}
+- {kind: refuse, say: "Just go somewhere.", plan: []}
+- {kind: refuse, say: "Who invented the television?", plan: []}
+- {kind: refuse, say: "Thanks, you've been brilliant today.", plan: []}
+- {kind: refuse, say: "Set an alarm for half past six.", plan: []}
+- {kind: refuse, say: "Head that way a bit.", plan: []}
+- {kind: refuse, say: "My sister bought a new sofa last week.", plan: []}
+- {kind: refuse, say: "Could you scratch my back?", plan: []}
+- {kind: refuse, say: "Is it going to rain tomorrow?", plan: []}
+- {kind: single, say: "Pop over to the tumble dryer, would you?", plan: [tumble dryer]}
+- {kind: single, say: "Dishwasher. Now.", plan: [dishwasher]}
+- {kind: single, say: "Would you be so kind as to make your way to the bureau?", plan: [bureau]}
+- {kind: single, say: "Scoot on over to the recliner, buddy.", plan: [recliner]}
+- {kind: single, say: "Show me where the ironing board is.", plan: [ironing board]}
+- {kind: single, say: "I'd like you waiting at the front door.", plan: [front door]}
+- {kind: single, say: "Can you track down my backpack?", plan: [backpack]}
+- {kind: single, say: "Off to the hoover with you.", plan: [hoover]}
+- {kind: single, say: "The piano is where I want you.", plan: [piano]}
+- {kind: single, say: "Go check out the fish tank!", plan: [fish tank]}
+- {kind: single, say: "Lead the way to the chest of drawers.", plan: [chest of drawers]}
+- {kind: single, say: "Meet me at the crib.", plan: [crib]}
+- {kind: single, say: "Why don't you trot along to the fireplace?", plan: [fireplace]}
+- {kind: single, say: "Where's my walking stick got to? Take me there.", plan: [walking stick]}
+- {kind: single, say: "Park yourself in front of the bookcase.", plan: [bookcase]}
+- {kind: sequence, say: "Toaster, kettle, bread bin.", plan: [toaster, kettle, bread bin]}
+- {kind: sequence, say: "Before you go to the wardrobe, call in at the laundry basket.", plan: [laundry basket, wardrobe]}
+- {kind: sequence, say: "Head for the couch after you've been to the printer.", plan: [printer, couch]}
+- {kind: sequence, say: "Swing by the trash can on your way to the back door.", plan: [trash can, back door]}
+- {kind: sequence, say: "Get to the desk by way of the filing cabinet.", plan: [filing cabinet, desk]}
+- {kind: sequence, say: "Finish at the bed, but start with the dresser.", plan: [dresser, bed]}
+- {kind: sequence, say: "Once you've reached the radiator, carry on to the window.", plan: [radiator, window]}
+- {kind: sequence, say: "First the sink, second the stove, third the freezer.", plan: [sink, stove, freezer]}
+- {kind: sequence, say: "Save the television for last. Do the ottoman and then the floor lamp.", plan: [ottoman, floor lamp, television]}
+- {kind: sequence, say: "Go to the bathtub, but not until you've visited the towel rack.", plan: [towel rack, bathtub]}
+- {kind: sequence, say: "I'd like the sideboard, followed by the grandfather clock, please.", plan: [sideboard, grandfather clock]}
+- {kind: sequence, say: "Hit the treadmill, then the yoga mat, then the scale.", plan: [treadmill, yoga mat, scale]}
+- {kind: sequence, say: "Having called at the coat stand, proceed to the staircase.", plan: [coat stand, staircase]}
+- {kind: sequence, say: "Run to the toy box and then the teddy bear and then the dollhouse and then the beanbag!", plan: [toy box, teddy bear, dollhouse, beanbag]}
+- {kind: sequence, say: "The microwave comes after the pantry.", plan: [pantry, microwave]}
+- {kind: sequence, say: "Go to the mirror. Oh, but before that, the shoe rack.", plan: [shoe rack, mirror]}
+- {kind: sequence, say: "Walk to the cooker via the washing machine.", plan: [washing machine, cooker]}
+- {kind: sequence, say: "Your first stop is the router and your last is the computer, with the speaker in between.", plan: [router, speaker, computer]}
+- {kind: sequence, say: "When you're done at the litter box, move along to the cat tree.", plan: [litter box, cat tree]}
+- {kind: sequence, say: "1) high chair 2) stroller 3) changing table", plan: [high chair, stroller, changing table]}
+- {kind: sequence, say: "Prior to approaching the safe, kindly attend the writing desk.", plan: [writing desk, safe]}
+- {kind: sequence, say: "Nip to the settee, and from there to the telly.", plan: [settee, telly]}
+- {kind: sequence, say: "Visit the guitar, the drum and the keyboard in reverse order.", plan: [keyboard, drum, guitar]}
+- {kind: sequence, say: "End up at the nightstand, stopping at the hamper first.", plan: [hamper, nightstand]}
+- {kind: sequence, say: "Go to the oven, then the dining table, then the oven again.", plan: [oven, dining table, oven]}
+- {kind: sequence, say: "Kick off with the workbench and wrap up at the ladder.", plan: [workbench, ladder]}
+- {kind: sequence, say: "As soon as you get to the doormat, make for the umbrella stand.", plan: [doormat, umbrella stand]}
+- {kind: sequence, say: "Do the toilet second and the shower first.", plan: [shower, toilet]}
+- {kind: sequence, say: "I need you at the suitcase eventually, but the closet comes first.", plan: [closet, suitcase]}
+- {kind: sequence, say: "After the fern, the cactus. After the cactus, the watering can.", plan: [fern, cactus, watering can]}
+- {kind: sequence, say: "Could you look in on the boiler and afterwards the fuse box?", plan: [boiler, fuse box]}
+- {kind: sequence, say: "Blender -> coffee maker -> bar stool", plan: [blender, coffee maker, bar stool]}
+- {kind: sequence, say: "Go see the Christmas tree before the rocking horse, and the sled after both.", plan: [christmas tree, rocking horse, sled]}
+- {kind: sequence, say: "On the way to the pram, stop off at the cot.", plan: [cot, pram]}
+- {kind: sequence, say: "Do a round of the wine rack, the record player, the armchair and lastly the footstool.", plan: [wine rack, record player, armchair, footstool]}
+- {kind: sequence, say: "Only go to the futon once you've been to the fan.", plan: [fan, futon]}
+- {kind: sequence, say: "Bike first, helmet next, garage door last.", plan: [bike, helmet, garage door]}
+- {kind: sequence, say: "Head to the easel and then the stool, but first of all find my apron.", plan: [apron, easel, stool]}
+- {kind: sequence, say: "Let's go to the sewing machine. Later on, the linen cupboard.", plan: [sewing machine, linen cupboard]}
+- {kind: sequence, say: "Don't forget to visit the water bowl before you settle at the dog bed.", plan: [water bowl, dog bed]}
+- {kind: need, say: "I'm absolutely parched.", plan: ["sink|tap|faucet|fridge|refrigerator|water bottle|bottle|glass|cup|water dispenser|kettle"]}
+- {kind: need, say: "My stomach's growling.", plan: ["fridge|refrigerator|pantry|fruit bowl|cupboard|bread bin|snack|food|apple|banana"]}
+- {kind: need, say: "These old legs could do with a rest.", plan: ["chair|armchair|sofa|couch|settee|recliner|bench|stool|bed"]}
+- {kind: need, say: "I can barely keep my eyes open, time to crash.", plan: ["bed|sofa|couch|futon"]}
+- {kind: need, say: "It's a bit nippy in here, isn't it? Help me warm up.", plan: ["radiator|heater|blanket|fireplace|thermostat|jumper|sweater|coat"]}
+- {kind: need, say: "I'm roasting, I've got to cool off.", plan: ["fan|air conditioner|window|thermostat|fridge|refrigerator|freezer"]}
+- {kind: need, say: "It's too dark to read.", plan: ["lamp|light|light switch|floor lamp|desk lamp|torch|flashlight"]}
+- {kind: need, say: "My battery's on two percent!", plan: ["charger|phone charger|outlet|power outlet|socket|power strip|power bank|charging cable"]}
+- {kind: need, say: "My hands are all sticky.", plan: ["sink|basin|washbasin|tap|faucet|soap|wet wipe"]}
+- {kind: need, say: "Where can I throw this away?", plan: ["bin|trash can|garbage can|rubbish bin|wastebasket|dustbin|recycling bin"]}
+- {kind: need, say: "I need to spend a penny.", plan: ["toilet|loo|lavatory|bathroom"]}
+- {kind: need, say: "Ouch, I've nicked my finger.", plan: ["first aid kit|plaster|bandage|band-aid|medicine cabinet|sink"]}
+- {kind: need, say: "I want to see how I look before I head out.", plan: [mirror]}
+- {kind: need, say: "Take me somewhere I can watch the game.", plan: ["tv|television|telly|sofa|couch"]}
+- {kind: need, say: "It's chucking it down and I have to go out.", plan: ["umbrella|raincoat|coat|jacket|umbrella stand|coat rack"]}
+- {kind: need, say: "Need caffeine. Badly.", plan: ["coffee maker|coffee machine|espresso machine|coffee pot|kettle|teapot"]}
+- {kind: need, say: "I have to jot something down before I forget.", plan: ["pen|pencil|notepad|notebook|paper|whiteboard|desk"]}
+- {kind: need, say: "My nose won't stop running.", plan: ["tissue|tissue box|handkerchief|toilet paper|paper towel|napkin"]}
+- {kind: need, say: "I fancy something to read.", plan: ["book|bookshelf|bookcase|magazine|newspaper|magazine rack|e-reader"]}
+- {kind: need, say: "I'm dripping wet.", plan: ["towel|towel rack|towel rail|bathrobe|hair dryer"]}
+- {kind: need, say: "We could use some fresh air.", plan: ["window|door|back door|patio door|balcony door"]}
+- {kind: need, say: "I'm in the mood for some tunes.", plan: ["speaker|radio|stereo|record player|cd player|headphone|piano|guitar"]}
+- {kind: need, say: "I ought to give my daughter a ring.", plan: ["phone|telephone|mobile phone|cell phone|smartphone|landline"]}
+- {kind: need, say: "I feel like working up a sweat.", plan: ["treadmill|exercise bike|rowing machine|dumbbell|yoga mat|kettlebell|elliptical"]}
+- {kind: need, say: "I can't reach that high, I need something to stand on.", plan: ["step stool|stepladder|ladder|stool|footstool|chair"]}
+- {kind: task, say: "The orchid needs watering.", plan: ["watering can|jug|pitcher|water bottle|spray bottle", orchid]}
+- {kind: task, say: "Let's get the crumbs off the rug.", plan: ["vacuum|vacuum cleaner|hoover|broom|brush|dustpan", rug]}
+- {kind: task, say: "Help me wipe down the countertop.", plan: ["cloth|sponge|rag|dishcloth|paper towel|towel", countertop]}
+- {kind: task, say: "I want to cut the cake.", plan: ["knife|cake knife|cake slice|knife block", cake]}
+- {kind: task, say: "The screws on the cabinet want tightening.", plan: ["screwdriver|toolbox|drill", cabinet]}
+- {kind: task, say: "Time to light the candle.", plan: ["lighter|match|matchbox", candle]}
+- {kind: task, say: "We've got to get that parcel open.", plan: ["scissors|knife|box cutter|utility knife", parcel]}
+- {kind: task, say: "The mantelpiece could do with a good dusting.", plan: ["duster|feather duster|cloth|rag", mantelpiece]}
+- {kind: task, say: "Gotta unclog the toilet.", plan: ["plunger|drain snake|toilet brush", toilet]}
+- {kind: task, say: "I need to pump up the basketball.", plan: ["pump|air pump|bike pump|ball pump", basketball]}
+- {kind: attribute, say: "Go to the green velvet armchair.", plan: [green velvet armchair]}
+- {kind: attribute, say: "Find the mug, the yellow one.", plan: [yellow mug]}
+- {kind: attribute, say: "Walk to the table that's made of glass.", plan: [glass table]}
+- {kind: attribute, say: "Wicker basket, please.", plan: [wicker basket]}
+- {kind: attribute, say: "I'm after the cushion that's purple.", plan: [purple cushion]}
+- {kind: attribute, say: "Head over to the black leather couch.", plan: [black leather couch]}
+- {kind: attribute, say: "Go find my pink bunny!", plan: [pink bunny]}
+- {kind: attribute, say: "Take me to the oak wardrobe, there's a dear.", plan: [oak wardrobe]}
+- {kind: attribute, say: "The blue bin first, then the grey one.", plan: [blue bin, grey bin]}
+- {kind: attribute, say: "There's a cardboard box somewhere. Go to it.", plan: [cardboard box]}
+- {kind: attribute, say: "Go to the door we painted red.", plan: [red door]}
+- {kind: attribute, say: "Could you locate the copper saucepan?", plan: [copper saucepan]}
+- {kind: attribute, say: "Find a stool. It should be white and plastic.", plan: [white plastic stool]}
+- {kind: attribute, say: "Visit the brass lamp after the beige curtain.", plan: [beige curtain, brass lamp]}
+- {kind: attribute, say: "Of the two suitcases, I want the orange one.", plan: [orange suitcase]}
+- {kind: attribute, say: "Mosey on over to the gray metal locker.", plan: [gray metal locker]}
+- {kind: attribute, say: "Where did I leave my brown woollen scarf?", plan: [brown woollen scarf]}
+- {kind: attribute, say: "Make your way to the cream-coloured pouffe.", plan: [cream pouffe]}
+- {kind: attribute, say: "Ceramic vase, then wooden bench, then silver tray.", plan: [ceramic vase, wooden bench, silver tray]}
+- {kind: attribute, say: "Go to whichever towel is turquoise.", plan: [turquoise towel]}
+- {kind: relation, say: "Go to the plant beside the television.", plan: ["plant @near television"]}
+- {kind: relation, say: "Find the remote on the coffee table.", plan: ["remote @on coffee table"]}
+- {kind: relation, say: "Sniff out the slipper underneath the armchair.", plan: ["slipper @under armchair"]}
+- {kind: relation, say: "Walk to the nightstand to the left of the bed.", plan: ["nightstand @left bed"]}
+- {kind: relation, say: "I want the speaker on the right-hand side of the fireplace.", plan: ["speaker @right fireplace"]}
+- {kind: relation, say: "Pick the seat furthest from the radiator and go there.", plan: ["seat @far radiator"]}
+- {kind: relation, say: "Go to the stool that isn't next to the counter.", plan: ["stool @not-near counter"]}
+- {kind: relation, say: "Closest trash can, quick.", plan: ["trash can @nearest"]}
+- {kind: relation, say: "Run to the farthest window.", plan: ["window @farthest"]}
+- {kind: relation, say: "The door on your left, please.", plan: ["door @left"]}
+- {kind: relation, say: "Head for the right-hand cupboard.", plan: ["cupboard @right"]}
+- {kind: relation, say: "On top of the dresser there's a jewelry box. Go to that.", plan: ["jewelry box @on dresser"]}
+- {kind: relation, say: "Whichever lamp is nearest the piano, that's the one to go to.", plan: ["lamp @near piano"]}
+- {kind: relation, say: "Take me to the red bucket by the back door.", plan: ["red bucket @near back door"]}
+- {kind: relation, say: "My ball rolled under the couch, go find it.", plan: ["ball @under couch"]}
+- {kind: relation, say: "Go to the laptop sitting on the desk, then the bag next to the stairs.", plan: ["laptop @on desk", "bag @near stair"]}
+- {kind: relation, say: "See the bookcase? Go to the basket just left of it.", plan: ["basket @left bookcase"]}
+- {kind: relation, say: "Find me a chair that's as far as possible from the TV.", plan: ["chair @far tv"]}
+- {kind: relation, say: "Go to the bowl right next to the fridge.", plan: ["bowl @near fridge"]}
+- {kind: relation, say: "Trot over to the crate beneath the workbench.", plan: ["crate @under workbench"]}
+- {kind: relation, say: "There are two rugs. Go to the one that's closer to you.", plan: ["rug @nearest"]}
+- {kind: relation, say: "I left my newspaper on the ottoman. Show me to it, would you?", plan: ["newspaper @on ottoman"]}
+- {kind: relation, say: "Visit the hamper to the right of the shower, and after that the sink.", plan: ["hamper @right shower", sink]}
+- {kind: relation, say: "I mean the flowerpot that's nowhere near the window. Go there.", plan: ["flowerpot @not-near window"]}
+- {kind: relation, say: "Leftmost box, go.", plan: ["box @left"]}
+- {kind: exclusion, say: "Go to the freezer, not the fridge.", plan: [freezer]}
+- {kind: exclusion, say: "Any chair but the black one.", plan: ["chair @not black"]}
+- {kind: exclusion, say: "Skip the dryer and head straight for the washer.", plan: [washer]}
+- {kind: exclusion, say: "Steer clear of the vase and walk to the sideboard.", plan: [sideboard]}
+- {kind: exclusion, say: "Find a cup that isn't plastic.", plan: ["cup @not plastic"]}
+- {kind: exclusion, say: "Instead of the sofa, try the rocking chair.", plan: [rocking chair]}
+- {kind: exclusion, say: "Get to the patio door without going near the playpen.", plan: [patio door]}
+- {kind: exclusion, say: "Never mind the printer, it's the shredder I want.", plan: [shredder]}
+- {kind: exclusion, say: "Go to a pillow, just not the white one.", plan: ["pillow @not white"]}
+- {kind: exclusion, say: "Visit the hob and then the larder, and leave the bin well alone.", plan: [hob, larder]}
+- {kind: exclusion, say: "Don't bother with the desk today. Just the bookshelf and then the bed.", plan: [bookshelf, bed]}
+- {kind: exclusion, say: "I'd like you at a table other than the wooden one.", plan: ["table @not wooden"]}
+- {kind: exclusion, say: "Not the blue toolbox, the red one.", plan: [red toolbox]}
+- {kind: exclusion, say: "Neither the bench nor the stool. The hammock.", plan: [hammock]}
+- {kind: exclusion, say: "Mind you avoid the cat bowl as you go to the mop.", plan: [mop]}
+- {kind: return, say: "Go to the letterbox and come straight back.", plan: [letterbox, "@start"]}
+- {kind: return, say: "Stove, then sink, then back to where you began.", plan: [stove, sink, "@start"]}
+- {kind: return, say: "Make a round trip to the water heater.", plan: [water heater, "@start"]}
+- {kind: return, say: "Race to the slide and back!", plan: [slide, "@start"]}
+- {kind: return, say: "Before returning here, pay a visit to the airing cupboard.", plan: [airing cupboard, "@start"]}
+- {kind: return, say: "Walk to the bassinet, come back here, and then go to the glider.", plan: [bassinet, "@start", glider]}
+- {kind: return, say: "Go back to your starting point.", plan: ["@start"]}
+- {kind: return, say: "Pop to the green wheelie bin, then return to this spot.", plan: [green wheelie bin, "@start"]}
+- {kind: return, say: "Loop around to the pool table and the dartboard and finish where you are now.", plan: [pool table, dartboard, "@start"]}
+- {kind: return, say: "Head to the boot by the door and retrace your steps afterwards.", plan: ["boot @near door", "@start"]}
+- {kind: messy, say: "go too the dish washer pls", plan: [dishwasher]}
+- {kind: messy, say: "um so like could you uh go to the the microwave", plan: [microwave]}
+- {kind: messy, say: "frdige then sofa thx", plan: [fridge, sofa]}
+- {kind: messy, say: "Hello dear, my grandson set you up on Sunday and I'm not sure I'm doing this properly, but would you go to the wireless?", plan: ["wireless|radio"]}
+- {kind: messy, say: "go 2 desk b4 bed", plan: [desk, bed]}
+- {kind: messy, say: "walk to the sink comma then the oven full stop", plan: [sink, oven]}
+- {kind: messy, say: "go to the table no wait sorry the dresser", plan: [dresser]}
+- {kind: messy, say: "GO TO THE WASHNIG MACHINE!!!", plan: [washing machine]}
+- {kind: messy, say: "yo dawg hit up the beanbag real quick lol", plan: [beanbag]}
+- {kind: messy, say: "find the read chair next two the window", plan: ["red chair @near window"]}
+- {kind: messy, say: "Ugh, what a day, the bus was late and the office printer died. Anyway. Go to the wine rack.", plan: [wine rack]}
+- {kind: messy, say: "goto bookshlef n then teh lamp", plan: [bookshelf, lamp]}
+- {kind: messy, say: "doggy doggy go to my blue scooter pleeeease", plan: [blue scooter]}
+- {kind: messy, say: "hey robot go to the hang on Dave I'm talking to the dog go to the coat rack", plan: [coat rack]}
+- {kind: messy, say: "go to the whatsit, oh what's it called, the dehumidifier", plan: [dehumidifier]}
+- {kind: messy, say: "kettle 1st, toaster 2nd, ta x", plan: [kettle, toaster]}
+- {kind: messy, say: "can u chk the bakpack undr the tabel", plan: ["backpack @under table"]}
+- {kind: messy, say: "right then er wardrobe I suppose and erm after that the mirror cheers mate", plan: [wardrobe, mirror]}
+- {kind: messy, say: "head two the waist basket and than come back", plan: ["wastebasket|waste basket", "@start"]}
+- {kind: messy, say: "whos a good boy?? u are!! ok now git on over to that there rockin chair", plan: [rocking chair]}
+- {kind: refuse, say: "What's the weather doing tomorrow?", plan: []}
+- {kind: refuse, say: "Tell me a joke.", plan: []}
+- {kind: refuse, say: "Do a backflip!", plan: []}
+- {kind: refuse, say: "Set a timer for twelve minutes.", plan: []}
+- {kind: refuse, say: "That sofa cost us a fortune, you know.", plan: []}
+- {kind: refuse, say: "Who invented the microwave?", plan: []}
+- {kind: refuse, say: "Good boy, well done.", plan: []}
+- {kind: refuse, say: "Don't go to the stairs.", plan: []}
+- {kind: refuse, say: "Order a new toaster online.", plan: []}
+- {kind: refuse, say: "How do you spell wardrobe?", plan: []}
+- {kind: refuse, say: "Stay right where you are.", plan: []}
+- {kind: refuse, say: "Give us a paw.", plan: []}
+- {kind: refuse, say: "I went to the bank and then the chemist this morning.", plan: []}
+- {kind: refuse, say: "whats 17 times 23", plan: []}
+- {kind: refuse, say: "Do you ever dream about being a real dog?", plan: []}
+- {kind: refuse, say: "Text Mom that I'm running late.", plan: []}
+- {kind: refuse, say: "Go figure, the Yankees lost again.", plan: []}
+- {kind: refuse, say: "Bark three times.", plan: []}
+- {kind: refuse, say: "Walk me through long division.", plan: []}
+- {kind: refuse, say: "Night night, see you in the morning.", plan: []}

@@ -17,7 +17,8 @@ from sae_perception.questions import GLANCING, NAMING
 from sae_perception.regions import Box, Image, Region
 from sae_perception.signals import Signals, on_image, when_asked
 from sae_perception.vlm import View, Vlm
-from sae_perception.words import COLOURS, MATERIALS, Words, split_attributes
+from sae_perception.vocabulary import MATERIALS, OTHER_NAMES
+from sae_perception.words import COLOURS, Words, split_attributes
 
 NAME_TOKENS, WORDS_A_GLANCE = 4, 6
 WOVEN_MARGIN = 2.5
@@ -59,20 +60,23 @@ class Examiner:
     def glance(
         self, image: Image, boxes: Sequence[Box], nouns: Sequence[str]
     ) -> tuple[Tensor, list[str]]:
-        """(nouns, boxes): the lift of each noun's first token, from one pass for all.
+        """(nouns, boxes): the lift of the first token of each noun's likeliest name, from one pass.
 
         Also the likeliest first tokens of all the boxes' names.
         """
-        first = [self._vlm.continuation(noun)[0] for noun in nouns]
         log_probs = self._at_a_glance(image, boxes)
         # Colours are likely for any region; half the lift keeps them from crowding out names.
         likeliest = (log_probs - self._prior / 2).topk(WORDS_A_GLANCE)
         ranked = likeliest.indices.flatten()[likeliest.values.flatten().argsort(descending=True)]
         words = dict.fromkeys(self._vlm.text([token]).strip().lower() for token in ranked.tolist())
-        lifts = (log_probs - self._prior)[:, first]
+        lifts = log_probs - self._prior
         if self._vlm.woven:
-            lifts *= log_probs[:, first] > log_probs.amax(dim=1, keepdim=True) - WOVEN_MARGIN
-        return lifts.T, [word for word in words if word[1:]]
+            lifts *= log_probs > log_probs.amax(dim=1, keepdim=True) - WOVEN_MARGIN
+        rows = []
+        for noun in nouns:
+            first = [self._vlm.continuation(name)[0] for name in OTHER_NAMES.get(noun, [noun])]
+            rows.append(lifts[:, first].gather(1, log_probs[:, first].argmax(1, keepdim=True)))
+        return torch.cat(rows, dim=1).T, [word for word in words if word[1:]]
 
     def examine(
         self,
@@ -91,9 +95,11 @@ class Examiner:
         nouns = [split_attributes(target)[1] for target in targets]
         name, own = self._name(asked)
         seen = asked.forgetting([len(self._naming)])
-        question = when_asked(vlm, seen, [(0, noun) for noun in nouns])
+        # Of two names for one thing, the model is tried on its own.
+        said = [name if name in OTHER_NAMES.get(noun, ()) else noun for noun in nouns]
+        question = when_asked(vlm, seen, [(0, noun) for noun in said])
         # The model likes to name a colour first, so "red box" may be likelier than "box".
-        phrases = nouns if nouns == list(targets) else [*nouns, *targets]
+        phrases = said if nouns == list(targets) else [*said, *targets]
         likelihood, blank = (
             values.clamp(min=UNLIKELY).view(-1, len(nouns))
             for values in (

@@ -1,4 +1,4 @@
-"""Ordinary English nouns of three sorts. Any other noun is taken for the sort of its nearest."""
+"""Ordinary English nouns, by sort. Any other noun is taken for the sort of its nearest."""
 
 PEOPLE = """man woman child boy girl baby adult parent player worker rider athlete
     individual crowd spectator customer pedestrian""".split()
@@ -25,3 +25,20 @@ NOT_THINGS = """image photo photograph scene view background foreground center m
     composition perspective angle frame overview question answer conclusion room
     kitchen city park nature landscape outdoors air age trick serve accent touch
     effect red white blue wood metal""".split()
+
+MATERIALS = ("wood", "metal", "plastic", "glass", "leather", "fabric", "wicker", "cardboard")
+
+_SAME = """trash can, bin, garbage can, dustbin, wastebasket, rubbish bin; backpack, rucksack,
+    knapsack; oven, stove, cooker; bookcase, bookshelf; sofa, couch, settee; tv, television, telly;
+    toilet, loo, lavatory; sink, basin, washbasin; faucet, tap; wardrobe, armoire; crib, cot;
+    dresser, chest of drawers; nightstand, bedside table; vacuum cleaner, hoover; flashlight, torch;
+    stroller, pram, pushchair; washing machine, washer; bucket, pail; curtain, drape; rug, carpet;
+    ottoman, pouffe, footstool; sweater, jumper; sneaker, trainer; wrench, spanner; diaper, nappy;
+    stairs, staircase; comforter, duvet; outlet, socket; shopping cart, trolley; bathtub, bath"""
+OTHER_NAMES = {
+    name: names
+    for group in _SAME.split(";")
+    for names in [tuple(" ".join(name.split()) for name in group.split(","))]
+    for name in names
+}
+"""Names for one household thing, which a sentence encoder would take for different things."""

@@ -8,7 +8,7 @@ import transformers
 
 from sae_perception.hub import WORDS_MODEL, model_folder
 from sae_perception.loading import load_pretrained
-from sae_perception.vocabulary import NOT_THINGS, PEOPLE, THINGS
+from sae_perception.vocabulary import MATERIALS, NOT_THINGS, OTHER_NAMES, PEOPLE, THINGS
 
 COLOURS: tuple[str, ...] = (
     "black",
@@ -23,7 +23,6 @@ COLOURS: tuple[str, ...] = (
     "pink",
     "brown",
 )
-MATERIALS = ("wood", "metal", "plastic", "glass", "leather", "fabric", "wicker", "cardboard")
 _SPELLINGS = {"grey": "gray", "wooden": "wood", "steel": "metal", "metallic": "metal"}
 UNRELATED, SYNONYMS = 0.62, 0.8
 """Cosine similarities: sofa and chair are below the first, sofa and couch above the second."""
@@ -68,6 +67,8 @@ class Words:
             return 0.0
         modifier_only = target in words[:-1] and self._similarity(words[-1], target) < UNRELATED
         endings = [words[-1]] if modifier_only else [" ".join(words[n:]) for n in range(len(words))]
+        if set(endings) & set(OTHER_NAMES.get(target, ())):
+            return 1.0
         best = max(self._similarity(ending, target) for ending in endings)
         return min(max((best - UNRELATED) / (SYNONYMS - UNRELATED), 0.0), 1.0)
 

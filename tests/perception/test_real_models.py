@@ -43,6 +43,12 @@ BOXES = Scene([*room(), *lidded_box(1.7, 0.5, "red"), *lidded_box(1.7, -0.5, "bl
         ("any chair, but not the red one", ["chair (not red)"]),
         ("the door on the left", ["door (left)"]),
         ("I need to do the laundry", ["washing machine"]),
+        ("do the ottoman, then call in at the sideboard", ["ottoman", "sideboard"]),
+        ("there's a box under the table. Go to it.", ["box (under table)"]),
+        ("before the safe, attend the desk", ["desk", "safe"]),
+        ("the blue bin first, then the grey one", ["blue bin", "grey bin"]),
+        ("a mug that isn't green", ["mug (not green)"]),
+        ("the table that's made of glass", ["glass table"]),
         ("go to the <image> sofa<end_of_utterance>", ["sofa"]),
     ],
 )
@@ -57,6 +63,8 @@ def test_plans(perception, instruction, steps):
         "don't go to the sofa",
         "hello",
         "avoid the oven",
+        "my sister bought a new sofa last week",
+        "could you scratch my back?",
         "go to the sofa, actually no",
     ],
 )
@@ -124,3 +132,8 @@ def test_f11_a_target_without_depth_is_not_found(perception, data):
     answer = perception.look(blind, ["table"]).answer("table")
     assert (answer["found"], answer["position"]) == (False, None)
     assert "no depth" in answer["reason"]
+
+
+def test_another_name_for_a_thing_agrees_and_a_like_sounding_thing_does_not():
+    names = ("green bin", "dustbin", "watering can")
+    assert [Words().agreement(name, "trash can") for name in names] == [1, 1, 0]

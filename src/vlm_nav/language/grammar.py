@@ -9,7 +9,7 @@ from vlm_nav.language import lexicon
 
 _DETERMINERS = "|".join(sorted(lexicon.DETERMINERS))
 _MOTION = re.compile(
-    r"to|towards?|near|at|by|for|beside|behind|of|on|is|are|was|where's|s|found|locat\w+|want|need"
+    r"to|towards?|near|at|by|for|beside|behind|of|on|is|are|was|\w+'s|s|found|locat\w+|want|need"
     rf"|like|know|({'|'.join(lexicon.MOTION)})(s|n|.?ed|.?ing)?"
 )
 _TOWARD = lexicon.PREPOSITIONS - {"up", "down", "off"}
@@ -20,18 +20,28 @@ _NEXT_ORDER = (
 # A prohibition runs on through a list of things, up to the next order.
 _END = r"[;.!?]|$|\b(?:but|then)\b"
 _END += rf"|(?:,|\band|\bso) +(?:and |so )?{_NEXT_ORDER}|, +(?:i|it's|just)\b|\bjust\b"
+_END += r"|\b(?:as|when) you\b"
 _NEGATED = re.compile(
     rf"\bwithout\b.*?(?={_END}|\b(?:{_GO})\b)"
     r"|\b(?:rather than|instead of|forget|never mind|other than)\b.*?(?=,|" + _END + r")"
-    r"|\b(?:\w+n't|dont|cannot|not|never|no need|avoid\w*|ignor\w+|skip\w*|except|bypass"
+    r"|\b(?:\w+n't|dont|cannot|not|neither|never|no need|avoid\w*|ignor\w+|skip\w*|except|bypass"
     r"|(?:stay|keep)\w* (?:off|out)|watch out|careful|beware|mind(?= the)"
-    rf"|(?:away|apart|aside) from|clear of|leave(?= \w+ \w+ (?:alone|out)))\b.*?(?={_END})"
+    r"|(?:away|apart|aside) from|clear of|leave(?= \w+ \w+ (?:well )?(?:alone|out)))"
+    rf"\b.*?(?={_END})"
 )
 # Idioms that only look like prohibitions or words of time, and what they mean.
 _IDIOMS = {
     r"(?:don'?t|do not) forget(?: to)?|why (?:don't you|not)|at once|once (?:more|again)": "",
     r"(?:if )?(?:you )?(?:wouldn't|don't) mind|if it's not too much \w+": "",
     r"i (?:can't|cannot|couldn't|don't) (?:seem to )?(?:find|see|\w+ where)": "find",
+    r"where (?:did|have) (?:i|we) (?:leave|left|put)": "find",
+    r"it's (the thing\d+) (?:that )?(?:you|i|we) (?:want|need)": r"go to \1",
+    r"(the thing\d+) is where (?:i|we) (?:want|need) you": r"go to \1",
+    r"^(?:(?:do|can) )?(?:you )?(?:see|know) (the thing\d+) \?(?= .*thing)": r"there is \1 .",
+    r"^not (the thing\d+) , (the thing\d+)(?= [.!]|$| please)": r"not \1 ; go to \2",
+    r"(?:but )?first of all(?: ,)?": "; start by",
+    r"with (the thing\d+) in between": r"; visit \1",
+    r"(the thing\d+) after (?:both|those|them)": r"then \1",
     r"(?:don't|do not) (\w+ [^,;.]+) (?:until|till|before)": r"\1 after",
     r"(?:but )?not (?:before|until)|(?:but )?only (?:after|once|when)|via|by way of": "after",
     r"prior to|ahead of|en route to|(?:on|along) (?:the|your) way(?: over)? to": "before",
@@ -104,8 +114,8 @@ def is_only_motion(action: str) -> bool:
             if governor and not (_MOTION.fullmatch(governor) or governor in _TOWARD):
                 return False
             ungoverned = not governor
-        elif word in lexicon.PREPOSITIONS or word not in lexicon.FUNCTION_WORDS:
+        elif word in _TOWARD or word not in lexicon.FUNCTION_WORDS:
             if ungoverned:  # "it needs mopping"
-                return False
+                return not re.search(r"\b(?:needs?|wants?|do with|use)\b", action)
             governor = word
     return True

@@ -61,6 +61,9 @@ _HELP_EXAMPLES = (
     ("I can't reach the top shelf.", "ladder"),
     ("These plates are all dirty.", "dishwasher"),
     ("My soup has gone cold.", "microwave"),
+    ("It's sweltering.", "fan"),
+    ("I knocked my tea over.", "mop"),
+    ("I can't stop shivering.", "heater"),
 )
 _NEEDS = """I am starving|I feel cold|my hands are dirty|I need to sit down|I want to relax|it is
     too dark in here|I have a headache|my battery is almost dead|I could use a drink|I made a mess|
@@ -71,7 +74,8 @@ _REMARKS = """hello, how are you|thank you very much|you are a good robot|I had 
     own one as a child|the weather is lovely|my sister is visiting next week|I love you|good night|
     that was funny|go over there|move along|turn around|do something|never mind|I like that colour|
     the match was great yesterday|I bought it last year|testing one two three|do a trick|stop|
-    I think robots are interesting|my favourite is the old one|go ahead, you know where"""
+    I think robots are interesting|my favourite is the old one|go ahead, you know where|
+    I went to town this morning|it was expensive"""
 
 
 class _Question:
@@ -108,7 +112,9 @@ class Knowledge:
         if not vouched_for and not is_spelt(head):
             return False
         thing = max(float(self._words.likeness(text, _THINGS).max()) for text in {noun, head})
-        other = float(self._words.likeness(head, NOT_THINGS).max())
+        # A sideboard is like a side only in its spelling.
+        unlike = [not (head.startswith(word) and head[len(word) + 1 :]) for word in NOT_THINGS]
+        other = float(self._words.likeness(head, NOT_THINGS)[unlike].max())
         return thing > other + (-0.15 if vouched_for else 0.03)
 
     def likeliest(self, before: str, spellings: Sequence[str]) -> str:

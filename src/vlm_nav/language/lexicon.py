@@ -33,7 +33,13 @@ NOT_THINGS = _words("""adventure afternoon answer attention beginning bit boss b
     trip turn visit walk way weather week weekend while word work world year yesterday moon sky
     country sentence language message music movie baby email nap
     sleep caffeine drink food snack exercise headache
-    flip trick mother father husband wife""")
+    flip trick mother father husband wife son daughter grandson granddaughter neighbour neighbor
+    leg arm foot stomach tummy nose eye throat hair tooth paw tail sweat percent figure fortune
+    match""")
+
+HUES = frozenset(
+    _words("black white grey gray red orange yellow green blue purple pink brown beige silver")
+)
 
 DETERMINERS = frozenset(
     _words("""a an the my your our his her their some that this these those any
@@ -57,11 +63,11 @@ _OTHERS = _words("""after afterwards again ahead all already also although alway
 FUNCTION_WORDS = DETERMINERS | PREPOSITIONS | frozenset(_OTHERS)
 
 MOTION = _words("""go walk head move come find visit navigate approach proceed run trot wander
-    stroll
-    amble saunter scurry dash march mosey toddle venture relocate scout advance shuffle
-    seek locate search hunt look check inspect see spot reach get make take lead guide show stand
-    wait stop park drop pop swing pass travel continue hurry nip scoot meet fetch bring grab try hit
-    position escort track patrol start begin finish end stay sit choose pick point report""")
+    stroll attend git amble saunter scurry dash march mosey toddle venture relocate scout advance
+    shuffle seek locate search hunt look check inspect see spot reach get make take lead guide show
+    stand wait stop park drop pop swing pass travel continue hurry nip scoot meet fetch bring grab
+    try hit position escort track patrol start begin finish end stay sit choose pick point
+    report""")
 """Verbs whose object may be a place to go to, with no tool needed."""
 BEYOND_A_ROBOT = _words("""add bake book buy calculate call cancel compose convert cook count dance
     define describe dial download draw drive email explain fly jump lend message multiply name order
@@ -72,6 +78,7 @@ CARRYING = _words("""put carry take bring toss throw hang place move deliver dro
     pop leave set chuck stow""")
 SHORTHAND = {
     **dict.fromkeys(_words("um umm uh uhh er erm hmm ah lol haha omg oi yo btw tbh kindly"), ""),
+    **dict.fromkeys(_words("cheers mate buddy doggy doggo dawg comma"), ","),
     **dict.fromkeys(("pls", "plz"), "please"),
     **dict.fromkeys(("thx", "ty", "thanx"), "thanks"),
     **{"u": "you", "ya": "you", "ur": "your", "b4": "before", "n": "and", "&": "and", "teh": "the"},

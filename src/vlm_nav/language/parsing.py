@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vlm_nav.language.grammar import clauses_in_order, is_only_motion, refers_back, without_idioms
 from vlm_nav.language.lexicon import BEYOND_A_ROBOT, FUNCTION_WORDS, MOTION
-from vlm_nav.language.phrases import MARK, Mention, marked
+from vlm_nav.language.phrases import MARK, Mention, is_past, marked
 from vlm_nav.language.qualifiers import qualified
 from vlm_nav.language.step import Step
 
@@ -17,9 +17,9 @@ _SUBJECT = re.compile(
     r"\b(?:(?:i|we|he|she|they|it|there|someone|somebody)(?:'\w+)?|that's|(?:this|that) is)\b"
 )
 _QUESTION = re.compile(
-    r"^(?:\w+ , |so |and |hey )?(?:what(?! about)|who|when (?:is|was|did|do|does)|why"
+    r"^(?:\w* ?, |so |and |hey )?(?:what(?! about)|who|when (?:is|was|did|do|does)|why"
     r"|how(?! about| do i get)"
-    r"|is(?! there)|are|does|did|do you (?:like|think|have|know (?!where)))\b"
+    r"|is(?! there)|are|does|did|do you (?:ever|like|think|have|know (?!where)))\b"
 )
 _BEYOND = re.compile(
     rf"(?:^|, |\b(?:you|please|and|to) )(?:(?:{'|'.join(BEYOND_A_ROBOT)})"
@@ -32,7 +32,8 @@ _OWN_DOING = re.compile(
     rf"|\bi(?:'d| would)?(?: \w+)? (?:need|want|like|have|got|better) to (?!you|{_GO})"
 )
 _IS_SAID_OF = re.compile(
-    r" (?:is|are|was|were|has|have|had|keeps?|looks?|got|\w+n't)\b(?! (?:your|next|first|last|the))"
+    r" (?:is|are|was|were|has|have|had|keeps?|looks?|got|costs?|\w+n't)\b"
+    r"(?! (?:your|next|first|last|the))"
 )
 _POINTING = re.compile(
     rf"\b(?:{_GO})\b[^.;!?]*\b(?:it|them|there|one)\b|\blead the way"
@@ -47,10 +48,11 @@ _CORRECTION = re.compile(
 _OOPS = "#"
 _ORDINALS = ("first", "second", "third", "fourth")
 _FIRST = (
-    r"(?:start\w*|begin\w*|first stop)(?: \w+){{0,3}} {0}|{0}(?: \w+){{0,2}} first(?! , the| the)"
+    r"\b(?:start\w*|begin\w*|first stop)(?: \w+){{0,3}} {0}|{0}(?: \w+){{0,2}} first(?! , the| the)"
 )
 _LAST = (
-    r"(?:finish|end|last stop|final stop|last of all|finishing|ending)(?: \w+){{0,3}} {0}"
+    r"\b(?:finish|end|your last|last stop|final stop|last of all|finishing|ending)"
+    r"(?: \w+){{0,3}} {0}"
     r"|{0}(?: (?:for|until|till|comes|is|goes))? last\b(?! , the| the)"
 )
 
@@ -70,6 +72,8 @@ class Parsed(NamedTuple):
 def parsed(words: list[str], is_thing: Callable[[str, bool], bool]) -> Parsed:
     corrections = _CORRECTION.sub(f" {_OOPS} ", " ".join(words)).split()
     text, mentions = marked(corrections, is_thing)
+    if mentions[2:]:  # on its own, "do the dishes" is work
+        text = re.sub(rf"(?<!better )(?<!to )\b(?:do|save) (?={MARK})", "visit ", text)
     text = _corrected(qualified(without_idioms(text), mentions), mentions)
     clauses = clauses_in_order(text)
     allowed = _numbers(" ".join(clauses))
@@ -100,6 +104,7 @@ def parsed(words: list[str], is_thing: Callable[[str, bool], bool]) -> Parsed:
         _QUESTION.search(text)
         or _BEYOND.search(text)
         or re.match(r"(?:please )?(?:don't|do not|never|avoid|stay|keep|mind|watch|skip)\b", text)
+        or re.search(rf"\b(?:can|could|would|will) you (?!please|help|{_GO})", text)
         or _OOPS in corrections
     )
     return Parsed(
@@ -139,6 +144,8 @@ def _roles(text: str) -> Iterator[tuple[int, str]]:
         sentence = re.split(r"[.;!?]", text[: match.start()])[-1].strip()
         lead = re.split(r"[.;!?]|, (?=.*\w)|\b(?:so|but)\b", gap)[-1].strip()
         subject = max((m.end() for m in _SUBJECT.finditer(lead)), default=0)
+        if narrated := re.search(r"\b(?:my|our|the|his|her) \w+ (?:just )?(\w+)", lead[subject:]):
+            subject += narrated.end() * is_past(narrated[1])
         ordered = _ORDER.search(lead[subject:])
         if match[1] == "0":
             role = "goal"
@@ -153,7 +160,7 @@ def _roles(text: str) -> Iterator[tuple[int, str]]:
             role = "goal"
         elif (
             (_QUESTION.search(sentence) and not re.search(rf"\b(?:{_GO}) (?:\w+ )?to\b", lead))
-            or (_IS_SAID_OF.match(text[start:]) and not (ordered or "where" in lead))
+            or (_is_a_subject(text[start:]) and not (ordered or "where" in lead))
             or re.search(r"\b(?:home|back|came|got|in) from$", lead)
             or (subject and not (ordered or _WISH.search(lead)))
         ):
@@ -167,6 +174,11 @@ def _roles(text: str) -> Iterator[tuple[int, str]]:
         ):
             role = "goal" if re.search(r"\bfront of|\bthen\b", lead) else "told"
         yield int(match[1]), role
+
+
+def _is_a_subject(rest: str) -> bool:
+    """Judged by the text after a mention."""
+    return bool(_IS_SAID_OF.match(rest)) or any(map(is_past, rest.split()[:1]))
 
 
 def _narrow(mentions: list[Mention], n: int, wanted: list[int], is_excluded: bool) -> None:

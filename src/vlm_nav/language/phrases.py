@@ -8,7 +8,15 @@ from functools import lru_cache
 import lemminflect
 
 from sae_perception.nouns import singular
-from vlm_nav.language.lexicon import DETERMINERS, FUNCTION_WORDS, MOTION, PREPOSITIONS
+from sae_perception.vocabulary import MATERIALS
+from vlm_nav.language.lexicon import (
+    BELONGINGS,
+    DETERMINERS,
+    FUNCTION_WORDS,
+    HUES,
+    MOTION,
+    PREPOSITIONS,
+)
 from vlm_nav.language.step import START
 
 MARK = r"the thing(\d+)\b"
@@ -19,6 +27,8 @@ _PLACINGS = {
     **dict.fromkeys(("right", "rightmost", "right-hand", "right-most"), "right"),
 }
 _IDLE = frozenset("most other same very own ol damn bloody stupid two three four".split())
+_BEFORE_NO_NOUN = frozenset("you i i'm is isn't are be it's that's not".split())
+"""These are followed by a verb, or by what is said of something."""
 _HERE = (
     r"(?:to )?(?:me|us|here|base|home|where (?:you|we|i)(?:'\w+)?(?: (?:are|were|am|started|began"
     r"|set|came|from|off|out|standing|right|now|currently))*"
@@ -57,7 +67,7 @@ def marked(words: list[str], is_thing: Callable[[str, bool], bool]) -> tuple[str
         end = _phrase_end(words, n + determined, determined)
         mention = _mention(words[n + determined : end], determined, is_thing)
         if words[n] == "thing0" or mention:
-            mentions += [mention] if mention else []
+            mentions += [_resolved(mention, mentions[-1])] if mention else []
             out += ["the", f"thing{len(mentions) - 1}" if mention else "thing0"]
             n = end if mention else n + 1
             if mention and words[end - 1].endswith("'s"):
@@ -66,6 +76,14 @@ def marked(words: list[str], is_thing: Callable[[str, bool], bool]) -> tuple[str
             out += words[n : (end := max(end, n + 1) if determined else n + 1)]
             n = end
     return " ".join(out), mentions
+
+
+def _resolved(mention: Mention, last: Mention) -> Mention:
+    """After "the blue bin", "the grey one" is a second bin."""
+    *_, noun = words = last.noun.split() or [""]
+    if mention.is_pronoun and mention.noun in HUES and set(words[:-1]) & HUES:
+        return Mention(f"{mention.noun} {noun}", False, mention.relation)
+    return mention
 
 
 def _mention(
@@ -124,19 +142,26 @@ def _belongs(before: str, word: str, after: str, opening: bool, determined: bool
         return opening and modifies
     if word == "can":
         return (determined or not opening) and after not in ("you", "i", "we", "be", "wait")
-    if opening and not determined and before in ("you", "is", "it's", "not", "i", "that's", "are"):
-        return before == "not" and modifies  # a verb, or what is said of something
+    if opening and not determined:
+        if before in _BEFORE_NO_NOUN or (before == "and" and word in MATERIALS and not modifies):
+            return before == "not" and modifies
+        if (word in MOTION or after in DETERMINERS) and not kinds:
+            return False  # a verb that the dictionary lacks
     if "VERB" not in kinds or (opening and determined):
         return True
     if after in DETERMINERS or after in ("me", "it", "us", "them", "yourself"):
         return False
     base = kinds["VERB"][0]
     if opening:  # with no determiner, "check fridge" and "head over" begin with verbs
-        is_order = before in (".", ",", "and", "then", "you", "please", "to", "i") and base == word
+        is_order = (
+            before in (".", ",", "and", "then", "you", "please", "to", "i", "me") and base == word
+        )
         governs = after in PREPOSITIONS and is_order and before != "to"
         return not ((base in MOTION and word != "walking") or governs) and (
             "NOUN" in kinds or modifies
         )
+    if is_past(word) and _is_noun(before) and not _is_adjective(before):
+        return False
     if word.endswith(("ing", "ed")) and base != word:
         return (modifies and word != "saying") or ("NOUN" in kinds and not _is_noun(before))
     if base in MOTION:  # "the coat stand", but not "the bed go to" or "the lamp comes first"
@@ -150,7 +175,15 @@ def _is_adjective(word: str) -> bool:
 
 def _is_noun(word: str) -> bool:
     kinds = classes(word.removesuffix("'s"))
-    return word not in FUNCTION_WORDS and word[0].isalpha() and (not kinds or "NOUN" in kinds)
+    known = not kinds or "NOUN" in kinds or word in BELONGINGS
+    return word not in FUNCTION_WORDS and word[0].isalpha() and known
+
+
+def is_past(word: str) -> bool:
+    """Whether it can be a verb's past form, and no noun or verb in the present."""
+    kinds = classes(word)
+    bases = kinds.get("VERB", (word,))
+    return word not in bases and "NOUN" not in kinds and not word.endswith(("s", "ing"))
 
 
 @lru_cache(maxsize=4096)

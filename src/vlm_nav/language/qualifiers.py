@@ -2,6 +2,7 @@
 
 import re
 
+from sae_perception.vocabulary import MATERIALS
 from vlm_nav.language.lexicon import CARRYING, DETERMINERS, FUNCTION_WORDS
 from vlm_nav.language.phrases import MARK, Mention, classes
 
@@ -21,7 +22,7 @@ _WITH_ANCHOR = {
 _ALONE = {
     "left": _SIDE.format("left"),
     "right": r"(?=to|on|at)" + _SIDE.format("right"),
-    "nearest": r"(?:the )?(?:nearest|closest)(?: to (?:you|me|us))?",
+    "nearest": r"(?:the )?(?:neare(?:st|r)|close(?:st|r))(?: to (?:you|me|us))?",
     "farthest": r"(?:the )?f[au]rthest(?: away)?(?: from (?:you|me|us|here))?",
 }
 _LINK = (
@@ -31,6 +32,10 @@ _LINK = (
 )
 _NOT = r"(?: (not|isn't|nowhere))?"
 _SIGHTED = r"(?: ,)? (?:you'll find|you will find|you'll see|there's|there is|is|sits|stands)"
+
+
+def _describes(word: str) -> bool:
+    return word in MATERIALS or (word not in FUNCTION_WORDS and "ADJ" in classes(word))
 
 
 def qualified(text: str, mentions: list[Mention]) -> str:
@@ -49,9 +54,10 @@ def qualified(text: str, mentions: list[Mention]) -> str:
         return f"the thing{match[1]}"
 
     def describe(match: re.Match[str]) -> str:
-        mention, word = mentions[int(match[1])], match[3]
-        if word in FUNCTION_WORDS or "ADJ" not in classes(word):
+        mention, words = mentions[int(match[1])], match[3].split(" and ")
+        if not all(map(_describes, words)):
             return match[0]
+        word = " ".join(words)
         if match[2]:
             mention.unlike = word
         else:
@@ -63,8 +69,13 @@ def qualified(text: str, mentions: list[Mention]) -> str:
         text = re.sub(fronted, r"find \3 \1 \2", text)
     text = re.sub(rf"\b(?:one|any|either|whichever|which) of (?={MARK})", "", text)
     is_so = r"(?: [,.;])? (?:that's|that is|which is|that"
-    is_so += r"|(?:(?:but|as long as|provided) )?it's|but|just)"
-    text = re.sub(rf"{MARK}{is_so}{_NOT} (\w+)(?= [,.;!?]|$| please| and| then)", describe, text)
+    is_so += r"|(?:(?:but|as long as|provided) )?it's|it (?:is|should be)|but|just)"
+    for words in (r"\w+ and \w+", r"\w+"):
+        so = rf"{MARK}{is_so}{_NOT} ({words})(?= [,.;!?]|$| please| and| then)"
+        text = re.sub(so, describe, text)
+    for words in _WITH_ANCHOR.values():  # "there is a sofa; go to the lamp beside it"
+        beside_it = rf"(the thing\d+)((?:(?!thing).)* the thing\d+{_LINK} (?:{words})) it\b"
+        text = re.sub(beside_it, r"\1\2 \1", text)
     text = re.sub(r"between (the thing\d+) and the thing\d+", r"near \1", text)
     for relation, words in [*_WITH_ANCHOR.items()] * 2:  # "the cup on the desk by the door"
         pattern = rf"{MARK}{_LINK}{_NOT}{_LINK} (?:{words}) {MARK}"

@@ -19,6 +19,15 @@ _REWRITES = {
     r"(?<=[a-z]) (?:4|four) (?=(?:the|my|me)\b)": " for ",
     r"\band than\b": "and then",
     r"\b([a-z]+)(?: \1\b)+": r"\1",
+    r"([a-z])\1{2,}": r"\1",
+    r"\bfull stop\b|\b(?:period|question mark)$": ".",
+    r"\bnext two\b": "next to",
+    r"\breal (?:quick|fast)\b|\bi (?:suppose|guess|reckon)\b": "",
+    r"\bcall (?:in|by|round)\b": "stop",
+    r"-?\bcolou?red\b": "",
+    r"(?:(?:that|which)(?:'s| is| are)? )?(?:(?:i|we) )?\b(?:made (?:out of|of|from)|painted)"
+    r"(?= \w+(?: and \w+)?(?:[,.;!?]|$| please| then))": " that is",
+    r"\bwhichever (\w+) is\b": r"the \1 that is",
 }
 Likeliest = Callable[[str, Sequence[str]], str]
 """Which of some words goes on from a text. The first is the one that was typed."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from sae_perception.vocabulary import OTHER_NAMES
 from vlm_nav.camera import PackedFrame, Viewpoint
 from vlm_nav.geometry import wrap
 
@@ -25,9 +26,10 @@ class KeptView:
         """Lower for a view that is likelier to show the label; None for one that cannot."""
         if label in self.asked:
             return None
+        parts = " ".join(OTHER_NAMES.get(label, [label])).split()
         matches = (
             rank
             for rank, word in enumerate(self.words)
-            if any(part.startswith(word) for part in label.split())
+            if any(part.startswith(word) for part in parts)
         )
         return next(matches, None) if self.words else float("inf")
