@@ -47,8 +47,9 @@ behavior_server:
   robot_base_frame: base_link
   cycle_frequency: 15.0
   transform_tolerance: 0.5
-  behavior_plugins: [spin, wait]
+  behavior_plugins: [spin, backup, wait]
   spin: {plugin: "nav2_behaviors::Spin"}
+  backup: {plugin: "nav2_behaviors::BackUp"}
   wait: {plugin: "nav2_behaviors::Wait"}
   simulate_ahead_time: 0.6
   max_rotational_vel: $safety.max_turn_rate

@@ -14,6 +14,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.time import Time
 from tf2_ros import Buffer, TransformException, TransformListener
 
+from vlm_nav import body
 from vlm_nav.failures import Code, MissionError
 from vlm_nav.geometry import Pose, wrap
 from vlm_nav.messages import seconds
@@ -73,9 +74,17 @@ class Nav2Navigator(ActionNavigator):
         )
 
     def go(self, goal: Pose) -> None:
-        self._run(
-            self._commander.nav_to_pose_client, NavigateToPose.Goal(pose=map_pose_msg(goal, 0))
-        )
+        def room() -> float:
+            costmap = self.costmap()
+            return float(costmap.clearance[costmap.index(goal.xy)])
+
+        def check() -> None:  # NavFn plans for a disc, and would lead between a table's legs
+            if room() < least:
+                raise MissionError(Code.UNREACHABLE, "there is no room to turn at the goal")
+
+        least = min(body.TURNING_RADIUS, room() - 0.08)
+        message = NavigateToPose.Goal(pose=map_pose_msg(goal, 0))
+        self._run(self._commander.nav_to_pose_client, message, check)
 
     def turn(self, heading: float) -> None:
         goal = Spin.Goal(target_yaw=wrap(heading - self.pose().yaw))

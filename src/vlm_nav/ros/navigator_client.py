@@ -90,7 +90,10 @@ class ActionNavigator(ABC):
                 time.sleep(0.005)
             client.remove_pending_request(future)
 
-    def _run(self, client: ActionClient, goal: Any) -> None:
+    def _run(
+        self, client: ActionClient, goal: Any, check: Callable[[], None] = lambda: None
+    ) -> None:
+        """`check` may raise on the way, which cancels the goal."""
         alive, finished = Pulse(), False
         try:
             sent = client.send_goal_async(goal, feedback_callback=alive.beat)
@@ -103,6 +106,7 @@ class ActionNavigator(ABC):
             def ended() -> Any:
                 if pose := self._pose_at(None):
                     self.on_moved(pose)
+                check()
                 return outcome.result()
 
             with self._watch.driving(alive):  # the step's time limit bounds this wait
