@@ -62,7 +62,8 @@ def test_each_contact_counts_once_and_nothing_is_judged_without_expectations():
 
 def test_another_of_the_right_kind_is_a_false_arrival():
     world = World(
-        **WORLD.model_dump() | {"objects": [*WORLD.objects, Thing(**WORLD.objects[1].model_dump() | {"x": -2})]}
+        **WORLD.model_dump()
+        | {"objects": [*WORLD.objects, Thing(**WORLD.objects[1].model_dump() | {"x": -2})]}
     )
     run = Run(np.array([(0, *AT_PLANT)]), [0], [1], "succeeded")
     assert [score(world, run, [[n]])["false_arrivals"] for n in (1, 2)] == [0, 1]
