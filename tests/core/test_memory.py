@@ -85,3 +85,16 @@ def test_it_stays_within_its_bounds(monkeypatch):
         )
     assert (len(memory.objects), len(memory.views)) == (5, 4)
     assert len(memory.objects[-1].glimpses) <= 16
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("aside", "count"), [(0, 1), (1, 2)])
+def test_a_far_view_gives_only_a_bearing_and_the_near_one_places_it(order, aside, count):
+    memory, verdict = Memory(), Verdict("piano", "piano", 0.9, agreement=1.0)
+    blob = np.random.default_rng(0).uniform(-0.15, 0.15, (100, 3))
+    for pose, centre in [(Pose(), (5, 0, 0.5)), (Pose(4.5, 0.5), (6.5, aside, 0.5))][::order]:
+        viewpoint = Viewpoint.on_robot(pose, MOUNT)
+        memory.add(viewpoint, Look([Sighting(verdict, None, viewpoint.from_map(blob + centre))]))
+    assert len(memory.objects) == count
+    assert min(thing.gap(np.array([6.5, aside])) for thing in memory.objects) < 0.1
+    assert all(np.ptp(thing.extent, axis=0).max() < 0.4 for thing in memory.objects)

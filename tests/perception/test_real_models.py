@@ -49,6 +49,7 @@ BOXES = Scene([*room(), *lidded_box(1.7, 0.5, "red"), *lidded_box(1.7, -0.5, "bl
         ("the blue bin first, then the grey one", ["blue bin", "grey bin"]),
         ("a mug that isn't green", ["mug (not green)"]),
         ("the table that's made of glass", ["glass table"]),
+        ("go to whichever bin is closest", ["bin (nearest)"]),
         ("go to the <image> sofa<end_of_utterance>", ["sofa"]),
     ],
 )

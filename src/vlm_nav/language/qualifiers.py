@@ -35,6 +35,8 @@ _SIGHTED = r"(?: ,)? (?:you'll find|you will find|you'll see|there's|there is|is
 
 
 def _describes(word: str) -> bool:
+    if any(re.fullmatch(words, word) for words in _ALONE.values()):
+        return False
     return word in MATERIALS or (word not in FUNCTION_WORDS and "ADJ" in classes(word))
 
 

@@ -20,6 +20,9 @@ MISSED = 0.15
 AGAINST = 0.6
 """The weight of a view that speaks against: failing to recognise is commoner than inventing."""
 STRONGEST = 0.95
+FAR, RANGE_ERROR = 3.5, 2.5
+"""Metres. Beyond the first, a sighting's bearing holds, but its range may be off by the second:
+depth is noisy there, and something nearer often shares the box."""
 MAX_GLIMPSES, MAX_EXTENT, VOXEL, SAME_SURFACE = 16, 600, 0.08, 0.2
 
 
@@ -48,9 +51,14 @@ class MapObject:
 
     def add(self, glimpse: Glimpse, surface: Points | None = None) -> None:
         best = max((earlier.confidence for earlier in self.glimpses), default=0)
-        if surface is not None and glimpse.confidence >= min(best, ACCEPT):
+        is_placed = best >= ACCEPT and not _is_far(self.seen_from, self.surface)
+        if (
+            surface is not None
+            and glimpse.confidence >= min(best, ACCEPT)
+            and not (is_placed and _is_far(glimpse.place, surface))
+        ):
             self.surface, self.seen_from = surface, glimpse.place
-            points = np.vstack([surface, self.extent]) if best >= ACCEPT else surface
+            points = np.vstack([surface, self.extent]) if is_placed else surface
             first = np.unique(np.floor(points / VOXEL), axis=0, return_index=True)[1]
             self.extent = points[np.sort(first)[:MAX_EXTENT]]
         self.glimpses = [*self.glimpses, glimpse][-MAX_GLIMPSES:]
@@ -108,9 +116,28 @@ class MapObject:
         """How many of the points lie on it."""
         return float((KDTree(self.extent).query(points)[0] < SAME_SURFACE).mean())
 
+    def lines_up_with(self, place: Pose, surface: Points) -> bool:
+        """Whether it may be what was seen from `place`, one of the two views being far."""
+        return _in_line(self.seen_from, self.surface, surface) or _in_line(
+            place, surface, self.extent
+        )
+
     def coincides(self, other: "MapObject") -> bool:
         return min(self.share_of(other.extent), other.share_of(self.extent)) > 0.5
 
     def gap(self, points: Points) -> float:
         """Metres to the nearest of the points, as seen from above."""
         return float(KDTree(self.extent[:, :2]).query(np.atleast_2d(points)[:, :2])[0].min())
+
+
+def _is_far(place: Pose, surface: Points) -> bool:
+    return place.distance_to(surface[:, :2].mean(axis=0)) > FAR
+
+
+def _in_line(place: Pose, far: Points, points: Points) -> bool:
+    """Whether the points lie along the line of sight to a far surface."""
+    sight = place._replace(yaw=place.yaw + place.bearing_to(far.mean(axis=0))).inverse()
+    seen, others = sight.apply(far[:, :2]), sight.apply(points[:, :2])
+    along, across = np.abs(others - seen.mean(axis=0)).T
+    beside = (along < RANGE_ERROR) & (across < np.abs(seen[:, 1]).max() + SAME_SURFACE)
+    return _is_far(place, far) and bool(beside.mean() > 0.25)
