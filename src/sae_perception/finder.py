@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from sae_perception.calibration import Calibration
@@ -156,12 +157,13 @@ class Finder:
             if not (supported & (confidence >= DOUBT) & (confidence < ENOUGH)).any():
                 break
         confidence = confidence.where(signals["agreement"] > 0, confidence.clamp(max=CONTRADICTED))
+        fit = torch.ones_like(confidence)
         for n, noun in enumerate(nouns):
             for attribute in attributes[n] if confidence[n] > 0.1 else ():
-                confidence[n] *= self._examiner.attribute_fit(seen, attribute, noun)
+                fit[n] *= self._examiner.attribute_fit(seen, attribute, noun)
         columns = (
-            *(confidence, signals["lift"], signals["agreement"], signals["check"].sigmoid()),
-            *(signals["detected"], signals["reliability"]),
+            *(confidence * fit, signals["lift"], signals["agreement"], signals["check"].sigmoid()),
+            *(signals["detected"], signals["reliability"], fit),
         )
         rows = zip(targets, *(column.tolist() for column in columns), strict=True)
         routing = tuple(self._vlm.routing.items())

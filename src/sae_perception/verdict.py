@@ -26,6 +26,8 @@ class Verdict(NamedTuple):
     """The detector's score, if its label means the target."""
     reliability: float = 0.0
     """SAE reliability of `name`."""
+    attribute_fit: float = 1.0
+    """How well it fits the target's colours and materials. `confidence` is multiplied by it."""
     routing: tuple[tuple[str, float], ...] = ()
     """A woven model's experts for this crop, with the router's weights."""
     attention: tuple[float, ...] = ()

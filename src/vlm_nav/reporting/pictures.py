@@ -100,8 +100,8 @@ def map_picture(
             cv2.circle(picture, pixel(point), 2, shade, -1)
         x, y = pixel(candidate.centre)
         _label(picture, f"{candidate.label} {candidate.belief:.2f}", (x - 30, y - 20), shade)
-    cv2.line(picture, (20, MAP_SIZE - 8), (20 + round(per_metre), MAP_SIZE - 8), INK, 2)
-    _label(picture, "1 m", (26 + round(per_metre), MAP_SIZE), INK)
+    cv2.line(picture, (20, MAP_SIZE - 18), (20 + round(per_metre), MAP_SIZE - 18), INK, 2)
+    _label(picture, "1 m", (26 + round(per_metre), MAP_SIZE - 10), INK)
     return picture
 
 

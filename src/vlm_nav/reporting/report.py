@@ -67,7 +67,7 @@ def _mission(folder: Path, events: list[dict[str, Any]]) -> dict[str, Any]:
         *next((e["labels"] for e in events if "labels" in e), []),
         *(s["target"] for s in sightings),
     ]
-    targets = {}
+    targets, said = {}, [event for event in events if "message" in event]
     for label in dict.fromkeys(labels):
         own = sorted((s for s in sightings if s["target"] == label), key=lambda s: -s["confidence"])
         targets[label] = {
@@ -84,13 +84,16 @@ def _mission(folder: Path, events: list[dict[str, Any]]) -> dict[str, Any]:
         "seconds": events[-1]["at"],
         "map": _embedded(folder / f"map-{number}.png", 720)
         or _embedded(folder / f"mission-{number}.png", 1600),
-        "timeline": [event for event in events if "message" in event],
-        "decisions": {
-            e["object"]: e["message"] for e in events if "object" in e and "message" in e
-        },
+        "timeline": [[*alike][-1] for _, alike in groupby(said, _gist)],
+        "decisions": {event["object"]: event["message"] for event in said if "object" in event},
         "targets": targets,
         "looks": looks[-MAX_LOOKS:],
     }
+
+
+def _gist(event: dict[str, Any]) -> str:
+    """A search says the same at each look, with a new figure after the semicolon."""
+    return str(event["message"]).partition(";")[0]
 
 
 def _embedded(file: Path, side: int, box: list[int] | None = None) -> str:

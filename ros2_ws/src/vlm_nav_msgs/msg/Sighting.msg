@@ -8,6 +8,7 @@ float32 check               # the probability that the crop holds the target, fr
 float32 agreement           # how well `name` matches `target`, 0 to 1
 float32 detector_score      # 0 when the detector has no such class
 float32 reliability         # SAE reliability of `name`
+float32 attribute_fit 1.0   # how well it fits the colours and materials in `target`
 string[] experts            # those that a woven model consulted
 float32[] routing           # the router's weight on each
 float32[] attention         # on the crop while it was named: a square grid, row by row
