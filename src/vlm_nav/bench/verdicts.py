@@ -45,7 +45,11 @@ def _cause(episode: Episode, run: Run, result: dict[str, Any], truth: dict[str, 
         return ""
     if truth["false_arrivals"]:
         return "false arrival"
-    if len(result["steps"]) != len(episode.expected):
+    names = [{episode.world.objects[n].kind for n in step} for step in episode.expected]
+    if len(result["steps"]) != len(names) or any(
+        right and not step["target"].endswith(tuple(right))
+        for step, right in zip(result["steps"], names, strict=True)
+    ):
         return "wrong plan"
     if result["outcome"] == "not_found" and all(episode.expected):
         missed = episode.expected[len(run.declared)]

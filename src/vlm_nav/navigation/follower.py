@@ -11,7 +11,7 @@ from vlm_nav.navigation.costmap import Costmap
 from vlm_nav.safety import stopping_time
 from vlm_nav.settings import Settings
 
-POSITION_TOLERANCE, HEADING_TOLERANCE = 0.08, 0.08
+POSITION_TOLERANCE, HEADING_TOLERANCE = 0.05, 0.08
 LOOKAHEAD = 0.45
 MAX_SHUFFLE = 0.2
 """Metres sideways or back, where the camera does not see the floor."""

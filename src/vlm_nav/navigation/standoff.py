@@ -8,16 +8,18 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from vlm_nav import body
-from vlm_nav.geometry import Points, Pose
+from vlm_nav.geometry import Points, Pose, wrap
 from vlm_nav.navigation.costmap import FREE, OCCUPIED, TURNING_CLEARANCE, UNKNOWN, Costmap
 
 SAME_SIDE, NEXT_SIDE = math.radians(60), math.radians(115)
 OWN_DEPTH = 0.3, 0.17
 """Metres in front of an object within which an obstacle is taken to be the object, or its stand:
 on the side that was seen, and on the next."""
-TIGHTER, BERTH = 0.16, 0.09
+TIGHTER, BERTH = 0.21, 0.09
 """Metres of room to turn that may be given up, where that is the only way to arrive; and those
 that the body must then keep on all sides."""
+ASKEW = np.radians([0, 7, -7, 14, -14])
+"""How it may then stand."""
 EDGE, LEAST_ADVANCE = 0.3, 0.5
 
 
@@ -56,11 +58,15 @@ def stand_off(
         line = line[np.linalg.norm(line - touch, axis=1) > OWN_DEPTH[turn > SAME_SIDE]]
         # By clearance, as a line can slip between the cells of a slanting wall.
         if not (costmap.clearance[costmap.index(line)] <= 1.01 * costmap.resolution).any():
-            pose = Pose(*spot)
-            pose = pose._replace(yaw=pose.bearing_to(aim_point(pose, surface)))
-            if not tight or body.clearance(pose.inverse().apply(obstacles)).min(initial=1) > BERTH:
-                return pose
+            heading = Pose(*spot).bearing_to(aim_point(Pose(*spot), surface))
+            for pose in (Pose(spot[0], spot[1], wrap(heading + turn)) for turn in ASKEW):
+                if not tight or _berth(pose, obstacles) > BERTH:
+                    return pose
     return None
+
+
+def _berth(pose: Pose, obstacles: Points) -> float:
+    return float(body.clearance(pose.inverse().apply(obstacles)).min(initial=1))
 
 
 def aim_point(robot: Pose, surface: Points) -> Points:
