@@ -26,9 +26,9 @@ FRAMES = [
 ]
 
 
-def main(rgbd: Path, pictures: Path | None = None):
+def main(rgbd: Path, pictures: Path | None = None, model: str = "base"):
     """RGBD holds a folder for each sequence, with a frames.json that lists its images."""
-    perception = Perception.load(Settings())
+    perception = Perception.load(Settings().updated({"perception.model": model}))
     for name, index, present, absent in FRAMES:
         info = json.loads((rgbd / name / "frames.json").read_text())
         files = (rgbd / name / info["frames"][index][kind] for kind in ("color", "depth"))

@@ -98,3 +98,22 @@ def test_a_far_view_gives_only_a_bearing_and_the_near_one_places_it(order, aside
     assert len(memory.objects) == count
     assert min(thing.gap(np.array([6.5, aside])) for thing in memory.objects) < 0.1
     assert all(np.ptp(thing.extent, axis=0).max() < 0.4 for thing in memory.objects)
+
+
+@pytest.mark.parametrize(
+    ("views", "confirmed"),
+    [
+        ([(4, 0.9, "bed"), (4.5, 0.9, "bed")], True),
+        ([(4, 0.64, "bed"), (4.5, 0.66, "bed")], False),
+        ([(0, 0.9, "bed"), (4.5, 0.9, "bed")], False),
+        ([(0, 0.9, "bed"), (3.5, 0.4, "sofa"), (4, 0.4, "sofa"), (4.5, 0.9, "bed")], False),
+    ],
+)
+def test_weak_far_or_contradicted_views_confirm_nothing(views, confirmed):
+    memory, blob = Memory(), np.random.default_rng(0).uniform(-0.15, 0.15, (100, 3))
+    for x, confidence, name in views:
+        viewpoint, centre = Viewpoint.on_robot(Pose(x), MOUNT), (6 if x else 7.5, 0, 0.5)
+        verdict = Verdict("bed", name, confidence, agreement=float(name == "bed"))
+        memory.add(viewpoint, Look([Sighting(verdict, None, viewpoint.from_map(blob + centre))]))
+    [thing] = memory.objects
+    assert (len(thing.glimpses), thing.is_confirmed()) == (len(views), confirmed)

@@ -96,8 +96,8 @@ class Memory:
             surface = raised if len(raised) > 20 else surface
             alike = [(t.share_of(surface), t) for t in self.objects if t.label == verdict.target]
             share, thing = max(alike, key=lambda pair: pair[0], default=(0, None))
-            if share <= 0.25 and verdict.confidence >= ACCEPT:
-                others = (t for _, t in alike if t not in seen and t.belief >= ACCEPT)
+            if share <= 0.25:
+                others = (t for _, t in alike if t not in seen)
                 lined = [t for t in others if t.lines_up_with(viewpoint.pose, surface)]
                 share, thing = (1, lined[0]) if len(lined) == 1 else (share, thing)
             if thing in seen and share > 0.25:  # two boxes in one frame are one view

@@ -14,7 +14,7 @@ from vlm_nav.geometry import Points, Pose
 
 APART = 0.3
 """Metres between two views for them to count as separate evidence."""
-CONFIRMED = 0.7
+CONFIRMED = 0.8
 MISSED = 0.15
 """The confidence that stands for being in plain view, and not being noticed."""
 AGAINST = 0.6
@@ -95,7 +95,7 @@ class MapObject:
         return np.asarray(self.extent.mean(axis=0))
 
     def is_confirmed(self, cramped: bool = False) -> bool:
-        """By views from two places, the latest among them; if cramped, by two sure ones."""
+        """By near views from two places, the latest among them; if cramped, by two sure ones."""
         *earlier, latest = self.glimpses
         if not latest.fresh or latest.confidence < ACCEPT or self.belief < CONFIRMED:
             return False
@@ -106,6 +106,7 @@ class MapObject:
             or (not glimpse.fresh and glimpse.confidence >= SURE)
             else cramped and min(glimpse.confidence, latest.confidence) >= SURE
             for glimpse in earlier
+            if not glimpse.fresh or self.gap(glimpse.place.xy) <= FAR
         )
 
     def summary(self) -> dict[str, Any]:

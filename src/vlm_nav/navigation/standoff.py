@@ -15,7 +15,7 @@ SAME_SIDE, NEXT_SIDE = math.radians(60), math.radians(115)
 OWN_DEPTH = 0.3, 0.17
 """Metres in front of an object within which an obstacle is taken to be the object, or its stand:
 on the side that was seen, and on the next."""
-TIGHTER, BERTH = 0.21, 0.09
+TIGHTER, BERTH = 0.16, 0.09
 """Metres of room to turn that may be given up, where that is the only way to arrive; and those
 that the body must then keep on all sides."""
 ASKEW = np.radians([0, 7, -7, 14, -14])
