@@ -94,7 +94,8 @@ def _holds(relation: str, thing: MapObject, anchor: MapObject) -> bool:
 
 def _wall_between(first: MapObject, second: MapObject, costmap: Costmap | None) -> bool:
     """Whether the way from one to the other is barred on both sides of them."""
-    line = Pose(*first.centre[:2], Pose(*first.centre[:2]).bearing_to(second.centre))
+    x, y, _ = first.centre
+    line = Pose(x, y, Pose(x, y).bearing_to(second.centre))
     across = line.inverse().apply(np.vstack([first.extent, second.extent]))[:, 1]
     length, sides = line.distance_to(second.centre), (across.min() - 0.3, across.max() + 0.3)
     ways = (line.apply(np.linspace((0, side), (length, side), 150)) for side in sides)
