@@ -203,7 +203,7 @@ def test_calibrating_another_model_lets_it_drive(guard, data, tmp_path, monkeypa
     assert Guard(models).calibrated
     image = as_rgb(Coco(data).image("000000000285.jpg"))
     [(_, verdict)] = Finder(vlm, small.detector, small.words).find(image, ["bear"])
-    assert np.isfinite(verdict[2:]).all()
+    assert np.isfinite([*verdict[2:-2], *verdict.attention]).all()
 
 
 def test_a_compiled_guard_writes_what_the_plain_one_does(guard, data, monkeypatch):
