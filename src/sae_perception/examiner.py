@@ -17,8 +17,8 @@ from sae_perception.questions import GLANCING, NAMING
 from sae_perception.regions import Box, Image, Region
 from sae_perception.signals import Signals, on_image, when_asked
 from sae_perception.vlm import View, Vlm
-from sae_perception.vocabulary import MATERIALS, OTHER_NAMES
-from sae_perception.words import COLOURS, Words, split_attributes
+from sae_perception.vocabulary import COLOURS, MATERIALS, OTHER_NAMES
+from sae_perception.words import Words, split_attributes
 
 NAME_TOKENS, WORDS_A_GLANCE = 4, 6
 WOVEN_MARGIN = 2.5

@@ -26,6 +26,7 @@ NOT_THINGS = """image photo photograph scene view background foreground center m
     kitchen city park nature landscape outdoors air age trick serve accent touch
     effect red white blue wood metal""".split()
 
+COLOURS = tuple("black white gray red orange yellow green blue purple pink brown".split())
 MATERIALS = ("wood", "metal", "plastic", "glass", "leather", "fabric", "wicker", "cardboard")
 
 _SAME = """trash can, bin, garbage can, dustbin, wastebasket, rubbish bin; backpack, rucksack,

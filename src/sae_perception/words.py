@@ -8,21 +8,8 @@ import transformers
 
 from sae_perception.hub import WORDS_MODEL, model_folder
 from sae_perception.loading import load_pretrained
-from sae_perception.vocabulary import MATERIALS, NOT_THINGS, OTHER_NAMES, PEOPLE, THINGS
+from sae_perception.vocabulary import COLOURS, MATERIALS, NOT_THINGS, OTHER_NAMES, PEOPLE, THINGS
 
-COLOURS: tuple[str, ...] = (
-    "black",
-    "white",
-    "gray",
-    "red",
-    "orange",
-    "yellow",
-    "green",
-    "blue",
-    "purple",
-    "pink",
-    "brown",
-)
 _SPELLINGS = {"grey": "gray", "wooden": "wood", "steel": "metal", "metallic": "metal"}
 UNRELATED, SYNONYMS = 0.62, 0.8
 """Cosine similarities: sofa and chair are below the first, sofa and couch above the second."""

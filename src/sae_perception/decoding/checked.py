@@ -19,7 +19,7 @@ from sae_perception.attention import Guidance
 from sae_perception.context import Context
 from sae_perception.nouns import Noun
 from sae_perception.vlm import Vlm
-from sae_perception.words import COLOURS
+from sae_perception.vocabulary import COLOURS
 
 CHOICES = 12
 """Tokens that are remembered at each step, to fall back on."""

@@ -21,7 +21,7 @@ from sae_perception.hub import model_folder
 from sae_perception.loading import load_pretrained
 from sae_perception.questions import with_article
 from sae_perception.saving import write_whole
-from sae_perception.words import COLOURS
+from sae_perception.vocabulary import COLOURS
 
 REWRITER = "distilbert/distilbert-base-uncased"
 NUMBERS = ("one", "two", "three", "four", "five")

@@ -1,5 +1,7 @@
 """Ordinary English words, by sort. An unlisted noun is taken for the sort of its nearest."""
 
+from sae_perception.vocabulary import COLOURS
+
 
 def _words(text: str) -> tuple[str, ...]:
     return tuple(word.replace("_", " ") for word in text.split())
@@ -37,9 +39,7 @@ NOT_THINGS = _words("""adventure afternoon answer attention beginning bit boss b
     leg arm foot stomach tummy nose eye throat hair tooth paw tail sweat percent figure fortune
     match""")
 
-HUES = frozenset(
-    _words("black white grey gray red orange yellow green blue purple pink brown beige silver")
-)
+HUES = frozenset((*COLOURS, "grey", "beige", "silver"))
 
 DETERMINERS = frozenset(
     _words("""a an the my your our his her their some that this these those any
