@@ -43,3 +43,5 @@ OTHER_NAMES = {
     for name in names
 }
 """Names for one household thing, which a sentence encoder would take for different things."""
+WALL, FLOOR, PART = "wall", "floor", "part"
+"""What a trained model calls a region that is no object, or too little of one to tell."""

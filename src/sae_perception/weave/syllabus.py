@@ -14,11 +14,16 @@ from sae_perception.evaluation.pair_builder import pairs_by_image
 from sae_perception.evaluation.pairs import Pair
 from sae_perception.questions import DESCRIBING, GLANCING, NAMING, is_there
 from sae_perception.saving import write_whole
+from sae_perception.vocabulary import FLOOR, PART, WALL
 from sae_perception.weave.lessons import Turn
 
 SMALLEST, LEAST_VISIBLE = 14, 0.2
 """Pixels across, and the share of its outline, that an object needs in order to be named."""
 CROP_SHARE, BACKGROUND_SHARE = 0.22, 0.25
+PROPOSED_CROP_SHARE = 0.8
+"""It is the crop of a proposal on which the robot decides, so most of those are taught."""
+AS_MANY_AS = {WALL: 7, PART: 4, FLOOR: 1}
+"""What is no object is commoner than any class, and gets the regions of this many."""
 QUESTIONS, BUILT_PAIRS, GIVEN_PAIRS = 2, 3, 4
 """The most for one image: of each answer, and of pairs from labels and from a file."""
 SPARED = 60
@@ -43,7 +48,11 @@ def write_syllabus(
     ]
     for rendered in regions:
         frames = rendered.samples("fit", truth=False)
-        items += [*_regions(rendered, frames, per_class, random), *_walls(rendered, frames, random)]
+        if any(name == WALL for frame in frames for name, _ in frame.boxes):
+            items += _regions(rendered, frames, per_class, random, proposed=True)
+        else:
+            items += _regions(rendered, frames, per_class, random)
+            items += _walls(rendered, frames, random)
     for item in items:
         item["image"] = os.path.relpath(item["image"].resolve(), file.parent.resolve())
     write_whole(file, "".join(json.dumps(item) + "\n" for item in items).encode())
@@ -101,9 +110,10 @@ def _whole_images(
 
 
 def _regions(
-    coco: Coco, samples: list[Sample], per_class: int, random: np.random.Generator
+    coco: Coco, samples: list[Sample], per_class: int, random: np.random.Generator, proposed: bool = False
 ) -> Iterator[Item]:
     """As many of each class, with boxes as loose as a grounder's; rare ones are used twice."""
+    crop_share, slack = (PROPOSED_CROP_SHARE, 0.02) if proposed else (CROP_SHARE, 0.05)
     by_class: defaultdict[str, list[tuple[Sample, Labelled]]] = defaultdict(list)
     for sample in samples:
         for thing in coco.objects[sample.id]:
@@ -113,15 +123,16 @@ def _regions(
     for name, found in sorted(by_class.items()):
         if len(found) < per_class:
             found = found * 2
-        for n in random.permutation(len(found))[:per_class]:
+        for n in random.permutation(len(found))[: per_class * AS_MANY_AS.get(name, 1)]:
             sample, thing = found[n]
             sides = np.tile(np.subtract(thing.box[2:], thing.box[:2]), 2)
-            box = (thing.box + sides * random.normal(0, 0.05, 4)).round().tolist()
+            box = (thing.box + sides * random.normal(0, slack, 4)).round().tolist()
             word = str(random.choice([name, name, *thing.synonyms]))
             yield _item(sample, [_naming(GLANCING, word)], closeup="glance", box=box)
-            if random.random() < CROP_SHARE * (1 + bool(thing.colour)):
-                other = str(random.choice(sorted(by_class.keys() - {name} or {"wall"})))
-                turns = [_naming(NAMING, f"{word}."), Turn(is_there(word), "Yes")]
+            if random.random() < crop_share * (1 + bool(thing.colour)):
+                other = str(random.choice(sorted(by_class.keys() - {name, *AS_MANY_AS} or {WALL})))
+                turns = [_naming(NAMING, f"{word}.")]
+                turns += [Turn(is_there(word), "Yes")] * (name not in AS_MANY_AS)
                 turns.append(Turn(is_there(other), "No"))
                 if thing.colour:
                     turns.append(Turn(f"What color is the {word}?", thing.colour, f"The {word} is"))
@@ -136,7 +147,7 @@ def _walls(coco: Coco, frames: list[Sample], random: np.random.Generator) -> Ite
         boxes = np.reshape([thing.box for thing in coco.objects[frame.id]], (-1, 4))
         shared = (np.minimum(high, boxes[:, 2:]) - np.maximum(low, boxes[:, :2])).clip(0).prod(1)
         if (high - low).min() >= SMALLEST and shared.sum() < 0.02 * (high - low).prod():
-            word = "wall" if low[1] < coco.sizes[frame.id][1] / 2 else "floor"
+            word = WALL if low[1] < coco.sizes[frame.id][1] / 2 else FLOOR
             box = [*low.round(), *high.round()]
             yield _item(frame, [_naming(GLANCING, word)], closeup="glance", box=box)
             if random.random() < BACKGROUND_SHARE:

@@ -114,16 +114,21 @@ def speed(
 def frames(
     out: Annotated[Path, typer.Option(help="A new folder.")],
     seeds: Seeds = "1-6",
+    proposed: Annotated[
+        bool, typer.Option("--proposed", help="Label the grounder's boxes in a search's views.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Render generated homes into a COCO data set, for `sae calibrate` and `sae weave data`."""
     require_simulator()
-    from vlm_nav.sim.frames import export_frames
+    from vlm_nav.sim.labels import export_frames
 
     chosen = parse_seeds(seeds)
     if out.exists() and not (out.is_dir() and not any(out.iterdir())):
         raise InputError(f"{out} exists, and is not overwritten")
-    count = export_frames(chosen, out)
+    from sae_perception.grounding.detr import DetrGrounder
+
+    count = export_frames(chosen, out, DetrGrounder() if proposed else None)
     show({"frames": count, "folder": str(out)}, [f"{count} frames are in {out}"], as_json)
 
 

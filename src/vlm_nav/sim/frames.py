@@ -1,11 +1,9 @@
 """Single RGB-D frames of generated homes, each with the truth about what it shows."""
 
-import json
 import math
 import os
 import tempfile
 import time
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +14,7 @@ from numpy.typing import NDArray
 
 from sae_perception.errors import SetupError
 from sae_perception.regions import Box
-from sae_perception.saving import digest, write_whole
+from sae_perception.saving import digest
 from vlm_nav import body
 from vlm_nav.camera import Frame, Intrinsics, depth_in_metres, to_sensor
 from vlm_nav.geometry import Pose
@@ -24,7 +22,7 @@ from vlm_nav.processes import Supervisor
 from vlm_nav.provision.cache import cached
 from vlm_nav.settings import Camera
 from vlm_nav.sim import meshes, noise, sdf, server
-from vlm_nav.sim.homes import generate_home, kinds
+from vlm_nav.sim.homes import generate_home
 from vlm_nav.sim.world import Thing, World
 
 FRAMES_PER_HOME = 20
@@ -36,6 +34,7 @@ ROBOT_HEIGHT = 360
 MOUNT = Camera().mount
 RANGE = (1.2, 4.0)
 """Metres from a camera to the thing that it is turned toward, give or take half a view."""
+WANDERING_RANGE = (0.8, 7.0)
 RENDER_TIMEOUT = 300
 
 
@@ -57,12 +56,17 @@ class Visible(NamedTuple):
 class Shot:
     frame: Frame
     visible: list[Visible]
+    pose: Pose
+    true_depth: NDArray[np.float32]
 
 
-def shots_of_home(seed: int, height: int = HEIGHT) -> list[Shot]:
-    """The middle `height` rows. They are rendered on first use, and then kept in the cache."""
+def shots_of_home(seed: int, height: int = HEIGHT, wandering: bool = False) -> list[Shot]:
+    """The middle `height` rows. They are rendered on first use, and then kept in the cache.
+
+    `wandering` views are those of a search: near and far, with walls and doorways in the way.
+    """
     world, random = generate_home(seed), np.random.default_rng(seed)
-    poses, shots = _poses(world, random), []
+    poses, shots = _poses(world, random, wandering), []
     code = (Path(str(module.__file__)).read_bytes() for module in (sdf, meshes))
     recipe = digest(world.model_dump(), poses, MOUNT, INTRINSICS, *code)
     folder = cached(f"frames/{seed}-{recipe}", lambda folder: _render(world, poses, folder))
@@ -71,37 +75,10 @@ def shots_of_home(seed: int, height: int = HEIGHT) -> list[Shot]:
     for n, pose in enumerate(poses):
         with np.load(folder / f"{n}.npz") as stored:
             color, true = stored["color"][rows], stored["depth"][rows]
-        visible = [seen for thing in world.objects if (seen := _visible(thing, pose, camera, true))]
+        visible = [one for thing in world.objects if (one := sight_of(thing, pose, camera, true))]
         depth = depth_in_metres(noise.realsense_depth(true, random))
-        shots.append(Shot(Frame(color, depth, camera), visible))
+        shots.append(Shot(Frame(color, depth, camera), visible, pose, true))
     return shots
-
-
-def export_frames(seeds: Iterable[int], folder: Path) -> int:
-    """Write frames and the boxes of what they show as a COCO data set; return how many."""
-    ids = {name: n for n, name in enumerate(kinds(), 1)}
-    images: list[dict[str, object]] = []
-    boxes: list[dict[str, object]] = []
-    size = {"width": WIDTH, "height": ROBOT_HEIGHT}
-    for seed in seeds:
-        for n, shot in enumerate(shots_of_home(seed, ROBOT_HEIGHT), seed * FRAMES_PER_HOME):
-            pixels = cv2.imencode(".png", shot.frame.color[..., ::-1])[1]
-            write_whole(folder / "images" / f"{n}.png", pixels.tobytes())
-            images.append({"id": n, "file_name": f"{n}.png", **size})
-            for kind, (x0, y0, x1, y1), share, _, colour in shot.visible:
-                box = {"id": len(boxes), "image_id": n, "category_id": ids[kind]}
-                facts = {"visible": round(share, 2), "color": colour}
-                boxes.append(box | {"bbox": [x0, y0, x1 - x0, y1 - y0]} | facts)
-    categories = [
-        {"id": n, "name": name, "synonyms": kinds()[name].also} for name, n in ids.items()
-    ]
-    files = {
-        "instances.json": {"images": images, "annotations": boxes, "categories": categories},
-        "splits.json": {"fit": [image["id"] for image in images], "eval": []},
-    }
-    for name, content in files.items():
-        write_whole(folder / name, json.dumps(content).encode())
-    return len(images)
 
 
 def _render(world: World, poses: list[Pose], folder: Path) -> None:
@@ -122,22 +99,23 @@ def _render(world: World, poses: list[Pose], folder: Path) -> None:
             time.sleep(0.1)
 
 
-def _poses(world: World, random: np.random.Generator) -> list[Pose]:
+def _poses(world: World, random: np.random.Generator, wandering: bool) -> list[Pose]:
+    near, far = WANDERING_RANGE if wandering else RANGE
     poses: list[Pose] = []
     while len(poses) < FRAMES_PER_HOME:
         place = Pose(*random.uniform(*world.bounds))
         thing = world.objects[random.integers(len(world.objects))].pose.xy
         if (
-            RANGE[0] < place.distance_to(thing) < RANGE[1]
+            near < place.distance_to(thing) < far
             and world.obstacles.query(place.xy)[0] > body.TURNING_RADIUS
-            and not world.wall_between(place.xy, thing)
+            and (wandering or not world.wall_between(place.xy, thing))
         ):
             yaw = place.bearing_to(thing) + random.uniform(-0.4, 0.4) * FIELD_OF_VIEW
             poses.append(Pose(place.x, place.y, yaw))
     return poses
 
 
-def _visible(
+def sight_of(
     thing: Thing, pose: Pose, camera: Intrinsics, depth: NDArray[np.float32]
 ) -> Visible | None:
     if abs(pose.bearing_to(thing.pose.xy)) > FIELD_OF_VIEW / 2 + 1:
