@@ -43,12 +43,17 @@ def pick_dtype(device: torch.device, precision: str = "auto") -> torch.dtype:
 
 
 def load_pretrained(
-    auto_class: Any, folder: Path, device: torch.device, precision: str = "auto", **options: Any
+    auto_class: Any,
+    folder: Path,
+    device: torch.device,
+    precision: str = "auto",
+    as_stored: bool = False,
+    **options: Any,
 ) -> Any:
     """Load a model for inference. transformers would fill missing weights with random ones."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    dtype = pick_dtype(device, precision)
+    dtype = "auto" if as_stored else pick_dtype(device, precision)
     try:
         model, report = auto_class.from_pretrained(
             folder, dtype=dtype, use_safetensors=True, output_loading_info=True, **options

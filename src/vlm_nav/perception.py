@@ -27,7 +27,7 @@ class Perception:
         self._chosen = chosen = settings.perception
         self.vlm = Vlm.load(chosen.model_name, chosen.device, chosen.precision)
         self._words = Words()
-        self.planner = Planner(self.vlm, self._words)
+        self.planner = Planner(self.vlm, self._words, chosen.adviser)
 
     @classmethod
     def load(cls, settings: Settings) -> "Perception":

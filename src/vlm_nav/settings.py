@@ -83,6 +83,7 @@ class Perception(Section):
     model: str = ""
     grounder: Literal["detr", "yolo-world"] = "detr"
     detector: str = ""
+    adviser: str = Field(default="HuggingFaceTB/SmolLM2-1.7B-Instruct", min_length=1)
     device: str = "auto"
     precision: Literal["auto", "int8", "bfloat16", "float32"] = "auto"
     calibration: str = ""

@@ -43,6 +43,7 @@ BOXES = Scene([*room(), *lidded_box(1.7, 0.5, "red"), *lidded_box(1.7, -0.5, "bl
         ("any chair, but not the red one", ["chair (not red)"]),
         ("the door on the left", ["door (left)"]),
         ("I need to do the laundry", ["washing machine"]),
+        ("I'm roasting, I've got to cool off.", ["fan"]),
         ("do the ottoman, then call in at the sideboard", ["ottoman", "sideboard"]),
         ("there's a box under the table. Go to it.", ["box (under table)"]),
         ("before the safe, attend the desk", ["desk", "safe"]),

@@ -12,6 +12,7 @@ import torch
 from sae_perception.context import Context
 from sae_perception.vlm import Vlm
 from sae_perception.words import Words
+from vlm_nav.language.adviser import likelihoods
 from vlm_nav.language.lexicon import BELONGINGS, FURNISHINGS, NOT_THINGS, OTHER_THINGS, ROOMS
 from vlm_nav.language.tidying import is_spelt
 
@@ -19,7 +20,7 @@ MAX_TOOL_TOKENS = 5
 NOTHING = "nothing"
 TYPO_ODDS = 2.0
 """The log of how much likelier another word must be for a typed one to count as a slip."""
-FURNITURE_ODDS = 3.0
+FURNITURE_ODDS = 2.0
 _THINGS = (*FURNISHINGS, *BELONGINGS, *OTHER_THINGS)
 
 _KINDS = "Say whether each task is only to go somewhere, or is work.\n\n", "Task: {}\nKind:"
@@ -78,14 +79,17 @@ _REMARKS = """hello, how are you|thank you very much|you are a good robot|I had 
     I went to town this morning|it was expensive"""
 
 
+def _shots(form: tuple[str, str], examples: tuple[tuple[str, str], ...]) -> str:
+    return form[0] + "".join(f"{form[1].format(asked)} {answer}\n\n" for asked, answer in examples)
+
+
 class _Question:
     """A few-shot prompt whose examples are read only once."""
 
     def __init__(
         self, vlm: Vlm, form: tuple[str, str], examples: tuple[tuple[str, str], ...]
     ) -> None:
-        self._vlm, (heading, self._line) = vlm, form
-        self._shots = heading + "".join(f"{self._line.format(q)} {a}\n\n" for q, a in examples)
+        self._vlm, self._line, self._shots = vlm, form[1], _shots(form, examples)
 
     @cached_property
     def _prefix(self) -> Context:
@@ -96,11 +100,10 @@ class _Question:
 
 
 class Knowledge:
-    def __init__(self, vlm: Vlm, words: Words) -> None:
-        self._vlm, self._words = vlm, words
+    def __init__(self, vlm: Vlm, words: Words, adviser: str) -> None:
+        self._vlm, self._words, self._adviser = vlm, words, adviser
         self._kinds = _Question(vlm, _KINDS, _KIND_EXAMPLES)
         self._tools = _Question(vlm, _TOOLS, _TOOL_EXAMPLES)
-        self._helps = _Question(vlm, _HELPS, _HELP_EXAMPLES)
 
     def is_thing(self, noun: str, vouched_for: bool) -> bool:
         """One that can be walked to. A word with no determiner must be more plainly one."""
@@ -150,15 +153,11 @@ class Knowledge:
         if need < chatter:
             return ""
         options = FURNISHINGS + BELONGINGS
-        first = [self._vlm.continuation(option)[0] for option in options]
-        asked = self._helps.about(remark)
+        prompt = _shots(_HELPS, _HELP_EXAMPLES) + _HELPS[1].format(remark)
+        odds = likelihoods(self._adviser, prompt, options)
         # A robot this low sees furniture more surely than what lies on it or in it.
-        odds = 8 * self._words.likeness(remark, options) + FURNITURE_ODDS * torch.tensor(
-            [o in FURNISHINGS for o in options]
-        )
-        best = (odds + asked.log_probs()[0, first].cpu()).topk(8).indices
-        odds = odds[best] + self._vlm.likelihood(asked, [options[n] for n in best])
-        return options[int(best[odds.argmax()])]
+        odds = odds + FURNITURE_ODDS * torch.tensor([option in FURNISHINGS for option in options])
+        return options[int(odds.argmax())]
 
 
 def _sentences(text: str) -> tuple[str, ...]:

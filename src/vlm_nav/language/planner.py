@@ -25,8 +25,8 @@ _UNCLEAR = re.compile(
 
 
 class Planner:
-    def __init__(self, vlm: Vlm, words: Words) -> None:
-        self._knowledge = Knowledge(vlm, words)
+    def __init__(self, vlm: Vlm, words: Words, adviser: str) -> None:
+        self._knowledge = Knowledge(vlm, words, adviser)
 
     def warm_up(self) -> None:
         """Load the dictionaries."""

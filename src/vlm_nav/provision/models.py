@@ -19,7 +19,7 @@ def model_names(settings: Settings) -> Iterator[str]:
         yield from filter(
             None, [config.get("base"), *(one.get("source") for one in config["experts"])]
         )
-    yield hub.WORDS_MODEL
+    yield from (hub.WORDS_MODEL, chosen.adviser)
     if chosen.grounder == "detr":
         yield chosen.detector or hub.DETR_MODEL
 
