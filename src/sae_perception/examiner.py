@@ -42,9 +42,8 @@ def evidence(signals: Signals) -> Signals:
 
     DETR is often sure of what is not there, so it counts only as far as the model's name agrees.
     """
-    inputs = {
-        name: signals[name] for name in ("lift", "agreement", "rival", "check", "reliability")
-    }
+    names = "lift", "agreement", "sureness", "rival", "check", "reliability"
+    inputs = {name: signals[name] for name in names}
     return features(inputs | {"backed": signals["detected"] ** 8 * signals["agreement"]})
 
 
@@ -74,7 +73,7 @@ class Examiner:
             lifts *= log_probs > log_probs.amax(dim=1, keepdim=True) - WOVEN_MARGIN
         rows = []
         for noun in nouns:
-            first = [self._vlm.continuation(name)[0] for name in OTHER_NAMES.get(noun, [noun])]
+            first = self._first_tokens(noun)
             rows.append(lifts[:, first].gather(1, log_probs[:, first].argmax(1, keepdim=True)))
         return torch.cat(rows, dim=1).T, [word for word in words if word[1:]]
 
@@ -114,6 +113,7 @@ class Examiner:
             {
                 "lift": (likelihood - blank).amax(dim=0),
                 "agreement": agreement,
+                "sureness": agreement * self._first_token_mass(asked, nouns),
                 # How much likelier the model's own, different name is.
                 "rival": (1 - agreement) * (own - likelihood.amax(dim=0)).clamp(0, 6),
                 "check": self._fusions.probability("asked", question, detector=False).logit(1e-4),
@@ -142,6 +142,15 @@ class Examiner:
         """A "man" is a person, though the two words are not alike."""
         of_that_class = name and self._words.class_of(name.lower(), classes) == noun
         return 1.0 if of_that_class else self._words.agreement(name, noun)
+
+    def _first_tokens(self, noun: str) -> list[int]:
+        return [self._vlm.continuation(name)[0] for name in OTHER_NAMES.get(noun, [noun])]
+
+    def _first_token_mass(self, asked: Context, nouns: Sequence[str]) -> Tensor:
+        """The probability that the name begins as it did, or as any of each noun's names does."""
+        probs = asked.log_probs()[0].exp().cpu()
+        own = int(probs.argmax())
+        return torch.stack([probs[list({own, *self._first_tokens(noun)})].sum() for noun in nouns])
 
     def _at_a_glance(self, image: Image, boxes: Sequence[Box]) -> Tensor:
         question = self._vlm.question(*GLANCING)

@@ -17,6 +17,7 @@ from sae_perception.examiner import Examiner
 from sae_perception.images import opened
 from sae_perception.regions import Box, Image, Region
 from sae_perception.signals import Signals, joined, rows_of
+from sae_perception.vocabulary import FLOOR, PART, WALL
 
 SMALLEST, SAME, OTHER = 32, 0.5, 0.2
 """Pixels across; and the overlaps from which a region is a labelled object, or is clearly not."""
@@ -26,7 +27,7 @@ def measure_crops(
     run: Run, examiner: Examiner, samples: Sequence[Sample], settings: object
 ) -> tuple[Signals, NDArray[np.bool_]]:
     """Each region is tried as its true class, and as those that it is likeliest mistaken for."""
-    names = sorted({name for sample in samples for name, _ in sample.boxes})
+    names = sorted({name for sample in samples for name, _ in sample.boxes} - {WALL, FLOOR, PART})
 
     def work(some: list[Sample], images: list[Image]) -> list[Any]:
         return [_examined(run, examiner, some[0], images[0], names)]
@@ -60,7 +61,7 @@ def _examined(
             continue
         region = pool[random.integers(len(pool))]
         overlap = dict.fromkeys(names, 0.0)
-        for name, box in labelled:
+        for name, box in (one for one in labelled if one[0] in overlap):
             inside = box.shared_area(region.box) > 0.8 * region.box.area
             overlap[name] = max(overlap[name], box.iou(region.box), OTHER * inside)
         nouns = [
