@@ -110,7 +110,11 @@ def _whole_images(
 
 
 def _regions(
-    coco: Coco, samples: list[Sample], per_class: int, random: np.random.Generator, proposed: bool = False
+    coco: Coco,
+    samples: list[Sample],
+    per_class: int,
+    random: np.random.Generator,
+    proposed: bool = False,
 ) -> Iterator[Item]:
     """As many of each class, with boxes as loose as a grounder's; rare ones are used twice."""
     crop_share, slack = (PROPOSED_CROP_SHARE, 0.02) if proposed else (CROP_SHARE, 0.05)

@@ -19,8 +19,11 @@ ARRIVAL_DISTANCE, ARRIVAL_ANGLE = 0.95, math.radians(20)
 FARTHEST_GOAL = 0.88, 0.92
 """Metres from the object: with room to turn, and squeezed in."""
 VIEWING_RANGE, VIEWING_SLACK = (1.3, 2.4), 0.5
+NEAREST_VIEW = 1.15
+"""Metres from the body. Any nearer, and a low thing is under the camera's view."""
 ONWARD = 0.7
-"""Metres by which the view after a sure one is nearer, so that it lies on the way."""
+"""Metres by which the view after a sure one, or of a thing well remembered, is nearer,
+so that it lies on the way."""
 TRIES = 3
 
 
@@ -50,8 +53,10 @@ class Approach:
     def take_a_view(self, thing: MapObject, tried: Sequence[Pose]) -> bool:
         """Go to a good place to see it from, that is not one of `tried`, if there is any."""
         distance = self._viewing_distance(thing.extent)
-        if thing.glimpses[-1].confidence >= SURE and self.is_before(thing):
-            distance = max(distance - ONWARD, VIEWING_RANGE[0])
+        last = thing.glimpses[-1]
+        if last.confidence >= SURE and (self.is_before(thing) or not last.fresh):
+            distance = min(distance, thing.gap(self._navigator.pose().xy))
+            distance = max(distance - ONWARD, NEAREST_VIEW)
         near = distance - VIEWING_SLACK, distance + VIEWING_SLACK
         for limits in (near, near, (0.7, VIEWING_RANGE[1] + VIEWING_SLACK)):
             if view := self._facing(thing, distance, limits, tried):
