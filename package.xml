@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>vlm_nav</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>Language-driven navigation for the Unitree Go1 that confirms a target before walking to it.</description>
   <maintainer email="maintainers@vlm-nav.example">vlm_nav maintainers</maintainer>
   <license>Apache-2.0</license>
