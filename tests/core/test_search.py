@@ -5,7 +5,7 @@ import pytest
 
 from flat import FlatRobot, Item, two_rooms, walls
 from sae_perception.errors import InputError
-from vlm_nav.failures import Code
+from vlm_nav.failures import Code, MissionError
 from vlm_nav.geometry import Pose
 from vlm_nav.language.step import START, Step
 from vlm_nav.memory.storage import MemoryFile
@@ -175,3 +175,19 @@ def test_come_back_on_its_own_undoes_the_last_instruction(tmp_path):
 def test_next_to_does_not_hold_through_a_wall(tmp_path):
     robot = FlatRobot(tmp_path, two_rooms(), [Item.at("chair", 2.2, -1), Item.at("sofa", 2.9, -1)])
     assert robot.follow(Step("chair", "near", "sofa")).code == Code.NOT_FOUND
+
+
+@pytest.mark.parametrize(("gaps", "code"), [(1, Code.NONE), (2, Code.NAVIGATOR_FAILED)])
+def test_a_frame_that_falls_in_a_gap_between_poses_is_taken_again_once(tmp_path, gaps, code):
+    robot, left = (
+        FlatRobot(tmp_path, two_rooms(), [Item.at("vase", 2, 0)]),
+        iter(range(gaps, 0, -1)),
+    )
+
+    def pose(stamp=None):
+        if stamp is not None and next(left, 0):
+            raise MissionError(Code.NAVIGATOR_FAILED, "the robot's pose on the map is unknown")
+        return robot.true
+
+    robot.pose = pose
+    assert robot.follow("vase").code == code

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from sae_perception.errors import InputError
 from sae_perception.verdict import SURE
-from vlm_nav.camera import Viewpoint
+from vlm_nav.camera import Frame, Viewpoint
+from vlm_nav.failures import Code, MissionError
+from vlm_nav.geometry import Pose
 from vlm_nav.language.step import Step, labels_of
 from vlm_nav.mission.robot import Robot, Say
 from vlm_nav.mission.search import Disc, Search
@@ -37,8 +39,7 @@ class Lookout:
 
     def look(self) -> None:
         robot, labels = self._robot, labels_of(self.steps)
-        stamp, frame = robot.senses.capture()
-        pose = robot.navigator.pose(stamp)  # before inference, during which the robot may move
+        stamp, frame, pose = self._placed_frame()  # before inference, during which it may move
         with robot.thinking():
             look = robot.senses.look(frame, labels, any(step.is_choosy for step in self.steps))
         viewpoint = Viewpoint.on_robot(pose, robot.settings.camera.mount)
@@ -70,6 +71,16 @@ class Lookout:
                 robot.memory_file.save(robot.memory, self._as_seen(costmap))
             except InputError as error:
                 self._say("warning", f"the memory was not saved: {error}")
+
+    def _placed_frame(self, retries: int = 1) -> tuple[float, Frame, Pose]:
+        """A busy machine can leave a gap in the poses, and a frame taken in it has no place."""
+        stamp, frame = self._robot.senses.capture()
+        try:
+            return stamp, frame, self._robot.navigator.pose(stamp)
+        except MissionError as error:
+            if error.code != Code.NAVIGATOR_FAILED or not retries:
+                raise
+        return self._placed_frame(retries - 1)
 
     def _restore_memory(self) -> None:
         robot, file = self._robot, self._robot.memory_file

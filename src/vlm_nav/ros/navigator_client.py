@@ -127,7 +127,7 @@ class BuiltinNavigator(ActionNavigator):
         super().__init__(node, watch, "costmap", ["drive"])
         self._drive = ActionClient(node, Drive, "drive")
         self._poses, self._heard = PoseHistory(), Pulse()
-        node.create_subscription(PoseStamped, "pose", self._add_pose, 10)
+        node.create_subscription(PoseStamped, "pose", self._add_pose, 100)
 
     def go(self, goal: Pose) -> None:
         self._run(self._drive, Drive.Goal(pose=pose_msg(goal)))

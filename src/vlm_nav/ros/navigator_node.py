@@ -29,7 +29,7 @@ class NavigatorNode(StackNode):
         self._costmap: Costmap | None = None
         self._obstacles: dict[str, Points] = {}
         self._drive: tuple[ServerGoalHandle, Follower] | None = None
-        self._pose = self.create_publisher(PoseStamped, "pose", 10)
+        self._pose = self.create_publisher(PoseStamped, "pose", 100)
         self._grid = self.create_publisher(OccupancyGrid, "costmap", LATCHED)
         self._command = self.create_publisher(Twist, "cmd_vel_nav", 1)
         for topic in ("base_scan", "hazard_scan"):
