@@ -1,12 +1,13 @@
 """The navigator on Nav2."""
 
 import threading
+from collections import deque
 from typing import Any
 
 import numpy as np
 from lifecycle_msgs.msg import State
 from lifecycle_msgs.srv import GetState
-from nav2_msgs.action import NavigateToPose, Spin
+from nav2_msgs.action import BackUp, NavigateToPose, Spin
 from nav2_msgs.msg import CostmapFilterInfo
 from nav2_simple_commander.robot_navigator import BasicNavigator
 from nav_msgs.msg import OccupancyGrid
@@ -19,6 +20,7 @@ from vlm_nav.failures import Code, MissionError
 from vlm_nav.geometry import Pose, wrap
 from vlm_nav.messages import seconds
 from vlm_nav.navigation.costmap import UNKNOWN, Costmap
+from vlm_nav.navigation.escape import way_out
 from vlm_nav.ros.convert import BASE, MAP, costmap_msg, euler, map_pose_msg
 from vlm_nav.ros.navigator_client import ActionNavigator
 from vlm_nav.ros.runtime import LATCHED, Pulse, StackNode
@@ -37,8 +39,12 @@ BLOCKED = {
     208: "there is no path",
     701: "the turn took too long",
     703: "there is no room to turn",
+    711: "stepping back took too long",
+    714: "there is no room to step back",
 }
-TURN_ALLOWANCE = 20
+TURN_ALLOWANCE, BACK_ALLOWANCE = 20, 3
+TRACK_LENGTH = 50
+"""Poses, at least 2 cm apart."""
 MAX_POSE_AGE = 1.0
 
 
@@ -50,7 +56,9 @@ class Nav2Navigator(ActionNavigator):
     """
 
     def __init__(self, node: StackNode, watch: Watch) -> None:
-        super().__init__(node, watch, "global_costmap/costmap", ["navigate_to_pose", "spin"])
+        actions = ["navigate_to_pose", "spin", "backup"]
+        super().__init__(node, watch, "global_costmap/costmap", actions)
+        self._track: deque[Pose] = deque(maxlen=TRACK_LENGTH)
         self._commander = BasicNavigator("nav2_commander")
         self._transforms = Buffer()
         self._listener = TransformListener(self._transforms, self._commander)
@@ -74,6 +82,30 @@ class Nav2Navigator(ActionNavigator):
         )
 
     def go(self, goal: Pose) -> None:
+        self._make_room()
+        self._navigate(goal)
+
+    def turn(self, heading: float) -> None:
+        goal = Spin.Goal(target_yaw=wrap(heading - self.pose().yaw))
+        goal.time_allowance.sec = TURN_ALLOWANCE
+        self._run(self._commander.spin_client, goal)
+
+    def _make_room(self) -> None:
+        """Nav2's controller begins by turning on the spot, which a doorway does not allow."""
+        pose = self.pose()
+        metres = way_out(self.costmap(), pose, self._track)
+        try:
+            if metres > 0:
+                self._navigate(pose.compose(Pose(metres)))
+            elif metres < 0:
+                goal = BackUp.Goal(speed=max(0.2, self._node.settings.base.min_speed))
+                goal.target.x, goal.time_allowance.sec = -metres, BACK_ALLOWANCE
+                self._run(self._commander.backup_client, goal)
+        except MissionError as error:
+            if error.code != Code.UNREACHABLE:
+                raise
+
+    def _navigate(self, goal: Pose) -> None:
         def room() -> float:
             costmap = self.costmap()
             return float(costmap.clearance[costmap.index(goal.xy)])
@@ -81,15 +113,13 @@ class Nav2Navigator(ActionNavigator):
         def check() -> None:  # NavFn plans for a disc, and would lead between a table's legs
             if room() < least:
                 raise MissionError(Code.UNREACHABLE, "there is no room to turn at the goal")
+            pose = self._pose_at(None)
+            if pose and not (self._track and pose.distance_to(self._track[-1].xy) < 0.02):
+                self._track.append(pose)
 
         least = min(body.TURNING_RADIUS, room() - 0.08)
         message = NavigateToPose.Goal(pose=map_pose_msg(goal, 0))
         self._run(self._commander.nav_to_pose_client, message, check)
-
-    def turn(self, heading: float) -> None:
-        goal = Spin.Goal(target_yaw=wrap(heading - self.pose().yaw))
-        goal.time_allowance.sec = TURN_ALLOWANCE
-        self._run(self._commander.spin_client, goal)
 
     def _publish_keep_out(self) -> None:
         """For Nav2's keep-out filter, which leaves the costmap alone where its mask is unknown."""
