@@ -188,7 +188,7 @@ class Settings(Section):
         return self
 
     def for_rendered_images(self) -> "Settings":
-        """`weave` was trained on them. On real images it invents more than its base does."""
+        """`weave` was trained on them. On real images it finds less than its base does."""
         chosen = self.perception
         return (
             self
