@@ -81,40 +81,42 @@ class ActionNavigator(ABC):
         unknown = _failure("the robot's pose on the map is unknown")
         return self._watch.wait(lambda: self._pose_at(stamp), self._timeout + 1, unknown)
 
-    def cancel(self) -> None:
+    def cancel(self, ending: Any = None) -> None:
+        """Also waits for `ending`, a goal's result: Nav2 aborts a goal sent before that comes."""
         # An empty request cancels all goals, also those that an earlier process left behind.
         calls = [(c, c.call_async(CancelGoal.Request())) for c in self._cancels.values()]
         give_up = time.monotonic() + 1.0
-        for client, future in calls:
+        for future in filter(None, [*(future for _, future in calls), ending]):
             while not future.done() and time.monotonic() < give_up:
                 time.sleep(0.005)
+        for client, future in calls:
             client.remove_pending_request(future)
 
     def _run(
         self, client: ActionClient, goal: Any, check: Callable[[], None] = lambda: None
     ) -> None:
         """`check` may raise on the way, which cancels the goal."""
-        alive, finished = Pulse(), False
+        alive, finished, outcome = Pulse(), False, None
         try:
             sent = client.send_goal_async(goal, feedback_callback=alive.beat)
             handle = self._watch.wait(sent.result, self._timeout, _failure("it does not answer"))
             if not handle.accepted:
                 raise _failure("it refused the goal")()
-            outcome = handle.get_result_async()
+            outcome = result = handle.get_result_async()
             alive.beat()
 
             def ended() -> Any:
                 if pose := self._pose_at(None):
                     self.on_moved(pose)
                 check()
-                return outcome.result()
+                return result.result()
 
             with self._watch.driving(alive):  # the step's time limit bounds this wait
                 answer = self._watch.wait(ended, math.inf, _failure("it never finished"))
             finished = True
         finally:
             if not finished:
-                self.cancel()
+                self.cancel(outcome)
         if answer.status != GoalStatus.STATUS_SUCCEEDED:
             raise self._watch.sensor_fault() or self._explain(answer.result)
         rested = self._node.now() + REST
